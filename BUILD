@@ -1,0 +1,74 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:defs.bzl", "LIBRARY_OPTS", "by_backend", "pinmem_backend")
+
+package(default_visibility = ["//visibility:public"])
+
+# The library, for the backend that --config chose.
+alias(
+    name = "pinmem",
+    actual = by_backend(
+        cuda = ":cuda",
+        hip = ":hip",
+        host = ":host",
+    ),
+)
+
+# <pinmem/direct.h> alone: no library is linked.
+alias(
+    name = "direct",
+    actual = by_backend(
+        cuda = ":cuda_headers",
+        hip = ":hip_headers",
+        host = ":host_headers",
+    ),
+)
+
+cc_library(
+    name = "headers",
+    hdrs = glob(["include/pinmem/**"]),
+    includes = ["include"],
+    visibility = ["//:__subpackages__"],
+)
+
+# The parts that need no backend.
+cc_library(
+    name = "core",
+    srcs = glob(
+        [
+            "src/os/*.c",
+            "src/registry/*.c",
+        ],
+        allow_empty = True,
+    ),
+    hdrs = glob(["src/**/*.h"]),
+    copts = LIBRARY_OPTS,
+    linkopts = ["-pthread"],
+    visibility = ["//:__subpackages__"],
+    deps = [":headers"],
+    alwayslink = True,
+)
+
+BACKEND_SRCS = glob(
+    [
+        "src/grp/*.c",
+        "src/pool/*.c",
+    ],
+    allow_empty = True,
+)
+
+pinmem_backend(
+    name = "host",
+    srcs = BACKEND_SRCS,
+)
+
+pinmem_backend(
+    name = "cuda",
+    srcs = BACKEND_SRCS,
+    runtime = "//bazel:cuda_runtime",
+)
+
+pinmem_backend(
+    name = "hip",
+    srcs = BACKEND_SRCS,
+    runtime = "//bazel:hip_runtime",
+)

@@ -1,0 +1,24 @@
+package(default_visibility = ["//visibility:public"])
+
+config_setting(
+    name = "cuda",
+    define_values = {"pinmem_backend": "cuda"},
+)
+
+config_setting(
+    name = "hip",
+    define_values = {"pinmem_backend": "hip"},
+)
+
+# The vendor's headers and runtime. Point these at a cc_library of your own to use a hermetic SDK.
+label_flag(
+    name = "cuda_runtime",
+    build_setting_default = "@pinmem_cuda//:runtime",
+    tags = ["manual"],
+)
+
+label_flag(
+    name = "hip_runtime",
+    build_setting_default = "@pinmem_hip//:runtime",
+    tags = ["manual"],
+)

@@ -1,0 +1,23 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "headers",
+    hdrs = glob([
+        "include/*.h",
+        "include/*.hpp",
+        "include/crt/**",
+    ]),
+    includes = ["include"],
+)
+
+cc_library(
+    name = "runtime",
+    linkopts = [
+        "-L%{lib}",
+        "-Wl,-rpath,%{lib}",
+        "-lcudart",
+    ],
+    deps = [":headers"],
+)

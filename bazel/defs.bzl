@@ -1,0 +1,50 @@
+"""What pinmem's BUILD files share."""
+
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+
+# For every C file. The warnings become errors in CI only, so that a newer compiler cannot break a user's build.
+C_OPTS = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion"]
+
+LIBRARY_OPTS = C_OPTS + ["-D_GNU_SOURCE", "-fvisibility=hidden"]
+
+def by_backend(host, cuda, hip):
+    """A select() on the backend that --config chose."""
+    return select({
+        Label("//bazel:cuda"): cuda,
+        Label("//bazel:hip"): hip,
+        "//conditions:default": host,
+    })
+
+def pinmem_backend(name, srcs, runtime = None):
+    """Defines the library `name` for one backend, and `name`_headers, which is all that <pinmem/direct.h> needs.
+
+    Args:
+      name: host, cuda or hip.
+      srcs: the sources that depend on the backend.
+      runtime: the vendor's runtime.
+    """
+    tags = ["manual"] if runtime else []  # //... must build with no SDK
+    cc_library(
+        name = name + "_headers",
+        defines = ["PINMEM_BACKEND_" + name.upper()],
+        tags = tags,
+        deps = [":headers"] + ([runtime] if runtime else []),
+    )
+    cc_library(
+        name = name,
+        srcs = srcs,
+        copts = LIBRARY_OPTS,
+        tags = tags,
+        deps = [":core", name + "_headers"],
+        alwayslink = True,
+    )
+
+def pinmem_test(name, deps, srcs = None, size = "small", **kwargs):
+    """A GoogleTest program, built from `name`.cc unless srcs says otherwise."""
+    cc_test(
+        name = name,
+        size = size,
+        srcs = srcs or [name + ".cc"],
+        deps = deps + ["@googletest//:gtest_main"],
+        **kwargs
+    )

@@ -1,0 +1,10 @@
+/* All of pinmem's portable C interface. Includes no vendor header. */
+#ifndef PINMEM_PINMEM_H
+#define PINMEM_PINMEM_H
+
+#include "alloc.h"
+#include "pin.h"
+#include "pool.h"
+#include "status.h"
+
+#endif

@@ -1,0 +1,31 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(
+    default_testonly = True,
+    default_visibility = ["//:__subpackages__"],
+)
+
+cc_library(
+    name = "status",
+    hdrs = ["status.h"],
+    deps = [
+        "//:core",
+        "@googletest//:gtest",
+    ],
+)
+
+cc_library(
+    name = "faults",
+    srcs = ["faults.cc"],
+    hdrs = ["faults.h"],
+    linkopts = ["-Wl,--wrap=" + call for call in [
+        "aligned_alloc",
+        "calloc",
+        "malloc",
+        "mlock",
+        "mmap",
+        "realloc",
+        "strdup",
+    ]],
+    alwayslink = True,
+)
