@@ -7,5 +7,6 @@ pinmem_test(
         "//:core",
         "//tests/support:faults",
         "//tests/support:status",
+        "//tests/support:trace",
     ],
 )

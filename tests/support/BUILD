@@ -29,3 +29,10 @@ cc_library(
     ]],
     alwayslink = True,
 )
+
+cc_library(
+    name = "trace",
+    hdrs = ["trace.h"],
+    linkopts = ["-ljsoncpp"],
+    deps = ["@googletest//:gtest"],
+)

@@ -1,0 +1,87 @@
+#include "src/os/outfile.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "src/os/error.h"
+#include "src/os/text.h"
+
+/* Two advisory locks, on a byte each. All who have the file open share the first. A writer holds the second. */
+enum { OUTFILE_PRESENT = 0, OUTFILE_WRITING = 1 };
+
+/* False only when another holds the lock: on a file system without locks everyone is alone. */
+static bool outfile_set_lock(int fd, int command, off_t byte, short type) {
+    struct flock lock = {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+    while (fcntl(fd, command, &lock) != 0) {
+        if (errno != EINTR) return errno != EAGAIN && errno != EACCES;
+    }
+    return true;
+}
+
+void pinm_outfile_lock(int fd) {
+    outfile_set_lock(fd, F_OFD_SETLKW, OUTFILE_WRITING, F_WRLCK);
+}
+
+void pinm_outfile_unlock(int fd) {
+    outfile_set_lock(fd, F_OFD_SETLK, OUTFILE_WRITING, F_UNLCK);
+}
+
+const char *pinm_outfile_name(const char *variable) {
+    const char *name = secure_getenv(variable);
+    return name && *name ? name : NULL;
+}
+
+int pinm_outfile_stream(const char *variable) {
+    const char *name = pinm_outfile_name(variable);
+    if (name && strcmp(name, "/dev/stdout") == 0) return STDOUT_FILENO;
+    return name && strcmp(name, "/dev/stderr") == 0 ? STDERR_FILENO : -1;
+}
+
+static bool outfile_expand(const char *name, char path[PATH_MAX]) {
+    size_t used = 0;
+    for (; *name && used < PATH_MAX - sizeof "-2147483648"; name++) {
+        if (name[0] == '%' && name[1] == 'p') {
+            used += (size_t)snprintf(path + used, PATH_MAX - used, "%d", (int)getpid());
+            name++;
+        } else {
+            path[used++] = *name;
+            name += name[0] == '%' && name[1] == '%';
+        }
+    }
+    path[used] = '\0';
+    return !*name;
+}
+
+static int outfile_open_name(const char *name) {
+    char path[PATH_MAX];
+    if (!outfile_expand(name, path)) {
+        errno = ENAMETOOLONG;
+        return -1;
+    }
+    int fd = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
+    if (fd < 0) return -1;
+    pinm_outfile_lock(fd);
+    /* A pipe or a terminal cannot be emptied, and need not be. */
+    if (outfile_set_lock(fd, F_OFD_SETLK, OUTFILE_PRESENT, F_WRLCK)) (void)!ftruncate(fd, 0);
+    outfile_set_lock(fd, F_OFD_SETLK, OUTFILE_PRESENT, F_RDLCK);
+    pinm_outfile_unlock(fd);
+    return fd;
+}
+
+pinmem_status pinm_outfile_open(const char *variable, int *fd) {
+    const char *name = pinm_outfile_name(variable);
+    *fd = -1;
+    if (!name) return PINMEM_OK;
+    int stream = pinm_outfile_stream(variable);
+    *fd = stream >= 0 ? fcntl(stream, F_DUPFD_CLOEXEC, 0) : outfile_open_name(name);
+    if (*fd >= 0) return PINMEM_OK;
+    const char *cause = strerror(errno);
+    return PINM_FAIL(PINMEM_ERR_ARGUMENT, "cannot open %s=%s: %s; name a file that can be written, or unset it",
+                     variable, PINM_QUOTE(name), cause);
+}

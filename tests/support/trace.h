@@ -1,0 +1,49 @@
+// Runs code in a fresh process with PINMEM_TRACE set, and reads the trace back with a strict JSON parser.
+#pragma once
+
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <functional>
+#include <string>
+#include <vector>
+
+#if __has_include(<jsoncpp/json/json.h>)  // Debian's place for it
+#include <jsoncpp/json/json.h>
+#else
+#include <json/json.h>
+#endif
+
+// A path of this test's own.
+inline std::string TracePath(const std::string &suffix = "") {
+    return testing::TempDir() + testing::UnitTest::GetInstance()->current_test_info()->name() + suffix;
+}
+
+// The library reads the variable once, so `body` runs in a new copy of this program, which must exit with 0.
+inline void RunTraced(const std::string &path, const std::function<void()> &body) {
+    GTEST_FLAG_SET(death_test_style, "threadsafe");
+    EXPECT_EXIT(
+        {
+            setenv("PINMEM_TRACE", path.c_str(), 1);
+            body();
+            std::exit(testing::Test::HasFailure());
+        },
+        testing::ExitedWithCode(0), "");
+}
+
+// The events whose "ph" is one of `phases`, in the file's order.
+inline std::vector<Json::Value> ReadTrace(const std::string &path, const std::string &phases = "CXibe") {
+    Json::CharReaderBuilder reader;
+    Json::CharReaderBuilder::strictMode(&reader.settings_);
+    std::ifstream file(path);
+    Json::Value root;
+    std::string errors;
+    EXPECT_TRUE(Json::parseFromStream(reader, file, &root, &errors)) << path << ": " << errors;
+    std::vector<Json::Value> events;
+    for (const Json::Value &event : root["traceEvents"]) {
+        if (phases.find(event["ph"].asString()) != std::string::npos) events.push_back(event);
+    }
+    return events;
+}
