@@ -6,20 +6,12 @@
 #define PINMEM_BACKENDS_STREAMS_H
 
 #include "memory.h"
+#include "scope.h"
 
 typedef void *pinmem_backend_event;
 
-/* What a thread must get back. Zero it, then enter. */
-typedef struct {
-    int last_error;
-    int capture_mode;
-    bool relaxed; /* the capture mode was switched, as a call in the scope needed */
-} pinmem_backend_scope;
-
-static inline void pinmem_backend_enter(pinmem_backend_scope *scope);
-static inline void pinmem_backend_leave(pinmem_backend_scope *scope);
-
-/* Waits for all work on every device that the process uses. It succeeds when the runtime is being unloaded. */
+/* Waits for all work on every device that the process uses. It succeeds when the runtime is being unloaded. While a
+ * stream is capturing it gives a code that maps to CAPTURE, and the capture of a non-blocking stream is lost. */
 static inline int pinmem_backend_wait_devices(void);
 
 /* Writes a device's PCI address as sysfs spells it, or "" if it has none. An unknown device maps to ARGUMENT. */
@@ -41,7 +33,8 @@ static inline int pinmem_backend_event_create(pinmem_backend_scope *scope, int d
 static inline int pinmem_backend_event_record(pinmem_backend_scope *scope, pinmem_backend_event event,
                                               pinmem_stream stream, int device, int current);
 
-/* Sets *done without waiting. An event of an unloaded runtime is done. */
+/* Sets *done without waiting. An event of an unloaded runtime is done. One that the runtime will not query during a
+ * capture is not done yet. */
 static inline int pinmem_backend_event_query(pinmem_backend_scope *scope, pinmem_backend_event event, bool *done);
 
 static inline void pinmem_backend_event_destroy(pinmem_backend_scope *scope, pinmem_backend_event event);
