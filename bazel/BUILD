@@ -10,6 +10,19 @@ config_setting(
     define_values = {"pinmem_backend": "hip"},
 )
 
+config_setting(
+    name = "simulated",
+    define_values = {"pinmem_simulated": "1"},
+)
+
+# No platform has this value, so a target that asks for it is left out of //....
+constraint_setting(name = "possibility")
+
+constraint_value(
+    name = "impossible",
+    constraint_setting = ":possibility",
+)
+
 # The vendor's headers and runtime. Point these at a cc_library of your own to use a hermetic SDK.
 label_flag(
     name = "cuda_runtime",

@@ -15,6 +15,14 @@ def by_backend(host, cuda, hip):
         "//conditions:default": host,
     })
 
+# Values for target_compatible_with: a CUDA or HIP build, and one on a simulated runtime.
+NEEDS_GPU_BACKEND = by_backend(host = [Label("//bazel:impossible")], cuda = [], hip = [])
+
+NEEDS_SIMULATOR = select({
+    Label("//bazel:simulated"): [],
+    "//conditions:default": [Label("//bazel:impossible")],
+})
+
 def pinmem_backend(name, srcs, runtime = None):
     """Defines the library `name` for one backend, and `name`_headers, which is all that <pinmem/direct.h> needs.
 

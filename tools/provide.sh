@@ -30,6 +30,14 @@ provide_conda() {
     ) 9>"$prefix.lock" || exit 1
 }
 
+# use_cuda_runtime VERSION: installs that CUDA's headers and runtime, a few megabytes, and points CUDA_PATH at them.
+use_cuda_runtime() {
+    local platform=linux-64 target=x86_64-linux
+    [[ $(uname -m) == aarch64 ]] && platform=linux-aarch64 target=sbsa-linux
+    provide_conda "cuda$1" "cuda-version=$1" cuda-cudart-dev "cuda-crt-dev_$platform" cuda-profiler-api
+    export CUDA_PATH=$pinmem_cache/cuda$1/targets/$target
+}
+
 # Whether a command, a header (NAME.h) or an absolute path is there.
 have() {
     case $1 in

@@ -3,9 +3,8 @@
 #define PINMEM_BACKENDS_HIP_MEMORY_H
 
 #ifndef __HIP_PLATFORM_AMD__
-#define __HIP_PLATFORM_AMD__                                                                 \
-    1 /* NOLINT(bugprone-reserved-identifier): HIP's headers need it, and only hipcc sets it \
-       */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): HIP's headers need it, and only hipcc sets it */
+#define __HIP_PLATFORM_AMD__ 1
 #endif
 #include <hip/hip_runtime_api.h>
 

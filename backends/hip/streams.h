@@ -37,8 +37,8 @@ static inline int pinmem_vendor_event_record(pinmem_backend_event event, pinmem_
 static inline int pinmem_vendor_event_query(pinmem_backend_scope *scope, pinmem_backend_event event) {
     const struct pinmem_hip_event *ours = (const struct pinmem_hip_event *)event;
     hipStreamCaptureStatus status = hipStreamCaptureStatusNone;
-    if (ours->stream)
-        pinmem_gpu_note(scope, (int)pinmem_hip_is_capturing(ours->stream, &status)); /* fails once destroyed */
+    /* This fails once the stream is destroyed, and then the event has the answer. */
+    if (ours->stream) pinmem_gpu_note(scope, (int)pinmem_hip_is_capturing(ours->stream, &status));
     return status == hipStreamCaptureStatusActive ? (int)hipErrorNotReady : (int)hipEventQuery(ours->event);
 }
 

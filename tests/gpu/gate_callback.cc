@@ -1,0 +1,21 @@
+// A gate on a real runtime: a host callback that does not return until it is opened.
+#include <chrono>
+#include <future>
+
+#include "tests/gpu/devices.h"
+
+namespace {
+
+void Block(gpuStream_t /*stream*/, gpuError_t /*status*/, void *argument) {
+    std::unique_ptr<std::future<void>> opened(static_cast<std::future<void> *>(argument));
+    EXPECT_EQ(opened->wait_for(std::chrono::seconds(20)), std::future_status::ready)
+        << "deadlock: a call waited for a stream behind a closed gate";
+}
+
+}  // namespace
+
+Gate::Gate(gpuStream_t stream) {
+    auto opened = std::make_shared<std::promise<void>>();
+    EXPECT_GPU(gpuStreamAddCallback(stream, Block, new std::future<void>(opened->get_future()), 0));
+    open_ = [opened] { opened->set_value(); };
+}
