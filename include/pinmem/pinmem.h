@@ -5,6 +5,7 @@
 #include "alloc.h"
 #include "pin.h"
 #include "pool.h"
+#include "registry.h"
 #include "status.h"
 
 #endif

@@ -14,6 +14,8 @@ struct error_buffer {
 
 static PINM_THREAD_LOCAL struct error_buffer *error_buffer;
 static PINM_THREAD_LOCAL bool error_lost;
+static PINM_THREAD_LOCAL const char *error_later_format;
+static PINM_THREAD_LOCAL const void *error_later_address;
 
 static void error_buffer_release(struct pinm_thread_exit *hook) {
     error_buffer = NULL;
@@ -36,12 +38,20 @@ void pinm_error_set(const char *format, ...) {
     (void)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
 
+    error_later_format = NULL;
     if (!error_buffer) error_buffer = error_buffer_create();
     error_lost = !error_buffer;
     if (error_buffer) memcpy(error_buffer->text, text, strlen(text) + 1);
 }
 
+void pinm_error_set_later(const char *format, const void *address) {
+    error_later_format = format;
+    error_later_address = address;
+}
+
 const char *pinmem_last_error(void) {
+    const char *later = error_later_format;
+    if (later) pinm_error_set(later, error_later_address);
     if (error_lost) return "out of ordinary memory, even for this message; free some, or raise the process's limit";
     return error_buffer ? error_buffer->text : "";
 }
