@@ -37,8 +37,11 @@ static inline int pinmem_vendor_event_record(pinmem_backend_event event, pinmem_
 static inline int pinmem_vendor_event_query(pinmem_backend_scope *scope, pinmem_backend_event event) {
     const struct pinmem_hip_event *ours = (const struct pinmem_hip_event *)event;
     hipStreamCaptureStatus status = hipStreamCaptureStatusNone;
-    /* This fails once the stream is destroyed, and then the event has the answer. */
-    if (ours->stream) pinmem_gpu_note(scope, (int)pinmem_hip_is_capturing(ours->stream, &status));
+    /* The stream may be destroyed by now. In HIP 7 the call for its device still checks that, and the other does not.
+     */
+    if (ours->stream && hipGetStreamDeviceId(ours->stream) >= 0) {
+        pinmem_gpu_note(scope, (int)pinmem_hip_is_capturing(ours->stream, &status));
+    }
     return status == hipStreamCaptureStatusActive ? (int)hipErrorNotReady : (int)hipEventQuery(ours->event);
 }
 

@@ -15,13 +15,11 @@ class Runtime : public DeviceTest {
  protected:
     void SetUp() override {
         DeviceTest::SetUp();
-        if (IsSkipped()) return;
         ASSERT_GPU(gpuHostAlloc(&pinned_, kSize, 0));
         ASSERT_GPU(gpuEventCreateWithFlags(&event_, gpuEventDisableTiming));
     }
 
     void TearDown() override {
-        if (!event_) return;
         EXPECT_GPU(gpuEventDestroy(event_));
         EXPECT_GPU(gpuFreeHost(pinned_));
         DeviceTest::TearDown();
@@ -201,6 +199,18 @@ TEST_F(Runtime, AnEventFromBeforeItsStreamsCaptureCanBeQueriedExceptFromHip6) {
     Capture capture(stream, gpuStreamCaptureModeRelaxed);
     EXPECT_EQ(gpuEventQuery(event_), allowed ? gpuSuccess : gpuErrorCapturedEvent);
     EXPECT_EQ(capture.End(), allowed);
+}
+
+TEST_F(Runtime, AnEventOutlivesItsStreamAndHipTellsThatTheStreamIsGone) {
+    gpuStream_t stream = nullptr;
+    ASSERT_GPU(gpuStreamCreateWithFlags(&stream, gpuStreamNonBlocking));
+    ASSERT_GPU(gpuEventRecord(event_, stream));
+    ASSERT_GPU(gpuStreamSynchronize(stream));
+    ASSERT_GPU(gpuStreamDestroy(stream));
+    EXPECT_GPU(gpuEventQuery(event_));
+#ifdef PINMEM_BACKENDS_HIP_MEMORY_H
+    EXPECT_EQ(hipGetStreamDeviceId(stream), -1);
+#endif
 }
 
 TEST_F(Runtime, EachReplayReadsTheHostMemoryAgain) {

@@ -4,17 +4,28 @@
 #include <cstdio>
 #include <cstdlib>
 #include <numeric>
+#include <string>
 
 #include "tests/sim/engine.h"
 
 namespace sim {
 namespace {
 
+HipVersion FirstHipVersion() {
+    const char *named = std::getenv("PINMEM_SIM_HIP");
+    if (!named) return kHip62;
+    for (HipVersion version : {kHip52, kHip57, kHip62, kHip70}) {
+        if (std::to_string(version) == named) return version;
+    }
+    Violation("PINMEM_SIM_HIP is none of 50200000, 50700000, 60200000 and 70000000");
+}
+
 Engine &NewEngine() {
     // In a child of a process that has used the runtime, every call leaves the ordinary path.
     pthread_atfork(nullptr, nullptr, [] { engine.forked = engine.used.exchange(false) || engine.forked; });
     auto *created = new Engine;  // never destroyed: calls come from static destructors too
     for (int device = 0; device < kDevices; device++) created->devices[device].legacy.device = device;
+    created->hip_version = FirstHipVersion();
     return *created;
 }
 
@@ -30,7 +41,8 @@ void Violation(const char *what) {
 
 int Intercept(Call call) {
     if (engine.forked) Violation("a forked child called the runtime");
-    engine.used.store(true, std::memory_order_relaxed);
+    // As CUDA does, it unloads in an exit handler that its first call registers.
+    if (!engine.used.exchange(true) && !kHip) std::atexit([] { engine.condition = Condition::kUnloading; });
     switch (engine.condition.load(std::memory_order_relaxed)) {
     case Condition::kUnloading:
         return kUnloading;
@@ -72,6 +84,12 @@ uint64_t Calls(Call call) {
 uint64_t Calls() {
     return std::accumulate(std::begin(self.calls), std::end(self.calls), uint64_t{0});
 }
+int CurrentDevice() {
+    return self.device;
+}
+bool IsRelaxed() {
+    return self.mode == Mode::kRelaxed;
+}
 void OnCall(std::function<int(Call)> hook) {
     engine.hook = std::move(hook);
 }
@@ -85,7 +103,7 @@ void SetHipVersion(HipVersion version) {
 void Restart() {
     OnCall(nullptr);
     SetCondition(Condition::kNormal);
-    SetHipVersion(kHip62);
+    SetHipVersion(FirstHipVersion());
     SetQuota(SIZE_MAX);
     for (int device = 0; device < kDevices; device++) ResetDevice(device);
     Lock lock(engine.mutex);

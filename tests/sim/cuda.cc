@@ -102,6 +102,23 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t *exec, cudaGraph_t graph, unsig
     return Api(Call::kGraph, [&] { return Instantiate(reinterpret_cast<void **>(exec), graph); });
 }
 
+// CUDA's own memory pool, for the program that measures against it. This one keeps nothing.
+cudaError_t cudaMemPoolCreate(cudaMemPool_t *pool, const cudaMemPoolProps * /*properties*/) {
+    return Answer(Call::kRuntimeQuery, pool, reinterpret_cast<cudaMemPool_t>(&engine));
+}
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr /*attribute*/, void * /*value*/) {
+    return Api(Call::kRuntimeQuery, [&] { return pool ? kSuccess : kInvalidValue; });
+}
+cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
+    return Api(Call::kRuntimeQuery, [&] { return pool ? kSuccess : kInvalidValue; });
+}
+cudaError_t cudaMallocFromPoolAsync(void **ptr, size_t size, cudaMemPool_t /*pool*/, cudaStream_t /*stream*/) {
+    return cudaHostAlloc(ptr, size, cudaHostAllocDefault);
+}
+cudaError_t cudaFreeAsync(void *ptr, cudaStream_t /*stream*/) {
+    return cudaFreeHost(ptr);
+}
+
 // The lookup of CUDA 12.5 and later, or the one before it, each also as it is named under per-thread default streams.
 #define SIM_DRIVER_LOOKUP(name, ...)                                                                 \
     extern "C" __attribute__((visibility("default"))) cudaError_t name(                              \

@@ -196,6 +196,7 @@ void DropRanges(int device);
 
 // streams.cc. Those that take a Stream need the lock.
 int FindStream(void *handle, Stream **stream);
+int StreamDevice(void *handle);
 int Enqueue(Stream &stream, Step step);
 int OrderWithLegacy(Stream &stream);
 bool Advance(Stream &stream, uint64_t mark);

@@ -15,6 +15,16 @@ hipError_t hipGraphInstantiate(hipGraphExec_t *exec, hipGraph_t graph, hipGraphN
     return Api(Call::kGraph, [&] { return Instantiate(reinterpret_cast<void **>(exec), graph); });
 }
 
+// The one call that every release lets a destroyed stream be given to. It sets no error.
+int hipGetStreamDeviceId(hipStream_t stream) {
+    int device = -1;
+    DriverCall(Call::kStreamDevice, [&] {
+        device = StreamDevice(stream);
+        return kSuccess;
+    });
+    return device;
+}
+
 hipError_t hipRuntimeGetVersion(int *version) {
     return Answer(Call::kRuntimeQuery, version, engine.hip_version.load());
 }

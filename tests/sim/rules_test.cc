@@ -75,6 +75,7 @@ TEST_F(Simulator, WhatHipDoesNotDetectIsFatal) {
     gpuStream_t stream = nullptr;
     ASSERT_GPU(gpuStreamCreateWithFlags(&stream, gpuStreamDefault));
     ASSERT_GPU(gpuStreamDestroy(stream));
+    sim::SetHipVersion(sim::kHip62);
     EXPECT_EQ(gpuStreamQuery(stream), 709);
     sim::SetHipVersion(sim::kHip70);
     EXPECT_DEATH((void)gpuStreamQuery(stream), "simulator: a destroyed stream");

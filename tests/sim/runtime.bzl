@@ -27,6 +27,7 @@ def simulated_runtime(name, srcs, headers):
         name = name,
         srcs = [library],
         hdrs = ["sim.h"],
+        defines = ["PINMEM_SIMULATED"],
         tags = ["manual"],
         visibility = ["//visibility:public"],
         deps = [headers, "//:headers"],

@@ -37,6 +37,7 @@ enum class Call {
     kCopy,  // or fill
     kStreamCreate,
     kStreamDestroy,
+    kStreamDevice,
     kStreamQuery,
     kStreamSynchronize,
     kStreamWaitEvent,
@@ -65,6 +66,10 @@ int Waiters();
 uint64_t Calls(Call call);
 uint64_t Calls();
 
+// This thread's device, and whether it is in the relaxed capture mode. Asking is not a call of the runtime's.
+int CurrentDevice();
+bool IsRelaxed();
+
 // Runs on the calling thread before every call, which fails with the code that it returns, unless that is 0. Set it
 // only while no other thread is in the runtime.
 void OnCall(std::function<int(Call)> hook);
@@ -76,6 +81,7 @@ enum class Condition { kNormal, kNoDriver, kUnloading };
 void SetCondition(Condition condition);
 
 // The HIP release to act as. They differ in the last error, in capture, and in telling which devices are in use.
+// A process starts as the one that PINMEM_SIM_HIP names, such as 50700000, or else as 6.2.
 enum HipVersion { kHip52 = 50200000, kHip57 = 50700000, kHip62 = 60200000, kHip70 = 70000000 };
 void SetHipVersion(HipVersion version);
 
@@ -92,7 +98,7 @@ Usage InUse();
 // The vendor's flags for the pinned range around an address. It must be in one.
 unsigned FlagsAt(const void *address);
 
-// Resets both devices, this thread and every control above: the runtime is as in a new process, acting as HIP 6.2.
+// Resets both devices, this thread and every control above: the runtime is as in a new process.
 void Restart();
 
 }  // namespace sim

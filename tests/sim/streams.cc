@@ -64,6 +64,12 @@ int FindStream(void *handle, Stream **stream) {
     return kHip ? kContextIsDestroyed : kInvalidHandle;
 }
 
+int StreamDevice(void *handle) {
+    if (reinterpret_cast<uintptr_t>(handle) <= kPerThreadHandle) return self.device;
+    const auto *stream = static_cast<Stream *>(handle);
+    return stream->alive.load(std::memory_order_relaxed) ? stream->device : -1;
+}
+
 // The legacy stream waits for the blocking streams of its device, and they for it.
 int OrderWithLegacy(Stream &stream) {
     Device &device = engine.devices[stream.device];

@@ -12,6 +12,9 @@ class FailNthAllocation {
 
     [[nodiscard]] bool fired() const { return remaining_ < 0; }
 
+    // The n that would go on counting from here.
+    [[nodiscard]] long remaining() const { return remaining_; }
+
     // Counts one call, and says whether it is the one to fail.
     static bool Due();
 
