@@ -1,3 +1,5 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
 package(default_visibility = ["//visibility:public"])
 
 config_setting(
@@ -34,4 +36,15 @@ label_flag(
     name = "hip_runtime",
     build_setting_default = "@pinmem_hip//:runtime",
     tags = ["manual"],
+)
+
+# HIP's headers over the CUDA runtime, for --config=hip_nvidia.
+cc_library(
+    name = "hip_on_nvidia",
+    defines = ["__HIP_PLATFORM_NVIDIA__"],
+    tags = ["manual"],
+    deps = [
+        ":cuda_runtime",
+        "@pinmem_hip//:portable_headers",
+    ],
 )

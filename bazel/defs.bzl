@@ -52,7 +52,7 @@ def pinmem_test(name, deps, srcs = None, size = "small", **kwargs):
     cc_test(
         name = name,
         size = size,
-        srcs = srcs or [name + ".cc"],
+        srcs = [name + ".cc"] if srcs == None else srcs,
         deps = deps + ["@googletest//:gtest_main"],
         **kwargs
     )

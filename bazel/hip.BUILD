@@ -3,10 +3,15 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 package(default_visibility = ["//visibility:public"])
 
 cc_library(
-    name = "headers",
+    name = "portable_headers",
     hdrs = glob(["include/hip/**"]),
-    defines = ["__HIP_PLATFORM_AMD__"],
     includes = ["include"],
+)
+
+cc_library(
+    name = "headers",
+    defines = ["__HIP_PLATFORM_AMD__"],
+    deps = [":portable_headers"],
 )
 
 cc_library(

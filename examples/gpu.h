@@ -4,7 +4,8 @@
 
 #include <pinmem/backend.h>
 
-#if defined(PINMEM_BACKEND_CUDA)
+/* HIP on NVIDIA is the CUDA runtime, and its wrappers cover only part of it. */
+#if defined(PINMEM_BACKEND_CUDA) || (defined(PINMEM_BACKEND_HIP) && defined(__HIP_PLATFORM_NVIDIA__))
 #include <cuda_runtime_api.h>
 #define GPU_NAME(name) cuda##name
 #define gpuHostAlloc cudaHostAlloc

@@ -30,12 +30,41 @@ provide_conda() {
     ) 9>"$prefix.lock" || exit 1
 }
 
+conda_platform=linux-64 cuda_target=x86_64-linux
+[[ $(uname -m) == aarch64 ]] && conda_platform=linux-aarch64 cuda_target=sbsa-linux
+
 # use_cuda_runtime VERSION: installs that CUDA's headers and runtime, a few megabytes, and points CUDA_PATH at them.
 use_cuda_runtime() {
-    local platform=linux-64 target=x86_64-linux
-    [[ $(uname -m) == aarch64 ]] && platform=linux-aarch64 target=sbsa-linux
-    provide_conda "cuda$1" "cuda-version=$1" cuda-cudart-dev "cuda-crt-dev_$platform" cuda-profiler-api
-    export CUDA_PATH=$pinmem_cache/cuda$1/targets/$target
+    provide_conda "cuda$1" "cuda-version=$1" cuda-cudart-dev "cuda-crt-dev_$conda_platform" cuda-profiler-api
+    export CUDA_PATH=$pinmem_cache/cuda$1/targets/$cuda_target
+}
+
+# use_cuda_toolkit VERSION: sets CUDA_PATH and puts nvcc on PATH. The machine's own toolkit serves if it has that
+# major release, or if VERSION is empty.
+use_cuda_toolkit() {
+    local wanted=$1 root=${CUDA_PATH:-/usr/local/cuda}
+    if [[ -x $root/bin/nvcc && $("$root/bin/nvcc" --version) == *"release ${wanted%.*}"* ]]; then
+        export CUDA_PATH=$root PATH=$root/bin:$PATH
+    else
+        root=$pinmem_cache/nvcc${wanted:=12.9}
+        provide_conda "${root##*/}" "cuda-version=$wanted" cuda-nvcc-impl cuda-profiler-api
+        export CUDA_PATH=$root/targets/$cuda_target PATH=$root/bin:$PATH
+    fi
+}
+
+# use_hip_toolkit: puts hipcc on PATH. Without ROCm, the distribution's packages serve.
+use_hip_toolkit() {
+    if [[ ${ROCM_PATH:-/usr} != /usr || -d /opt/rocm ]]; then
+        export ROCM_PATH=${ROCM_PATH:-/opt/rocm}
+        export PATH=$ROCM_PATH/bin:$PATH
+    else
+        provide_system hip/hip_version.h:libamdhip64-dev:rocm-hip-devel hipcc:hipcc
+    fi
+}
+
+# have_gpu cuda|hip: whether that vendor's driver offers a device. /dev/dxg is WSL's.
+have_gpu() {
+    if [[ $1 == hip ]]; then [[ -e /dev/kfd ]]; else [[ -e /dev/nvidiactl || -e /dev/dxg ]]; fi
 }
 
 # Whether a command, a header (NAME.h) or an absolute path is there.

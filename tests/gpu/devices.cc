@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cstdio>
+#include <cstdlib>
 #include <thread>
 #include <vector>
 
@@ -10,6 +12,12 @@ int DeviceCount() {
     int count = 0;
     if (gpuGetDeviceCount(&count) != gpuSuccess) (void)gpuGetLastError();
     return count;
+}
+
+void RequireDevice() {
+    if (DeviceCount() > 0) return;
+    std::fputs("there is no GPU, and this test needs one; --config=cuda_sim or hip_sim simulates two\n", stderr);
+    std::exit(77);
 }
 
 int HipRelease() {
@@ -33,11 +41,10 @@ void OnAnotherThread(const std::function<void()> &body) {
 
 void DeviceTest::SetUp() {
     GTEST_FLAG_SET(death_test_style, "threadsafe");
-    if (DeviceCount() == 0) GTEST_SKIP() << "there is no device";
+    RequireDevice();
 }
 
 void DeviceTest::TearDown() {
-    if (DeviceCount() == 0) return;
     (void)gpuGetLastError();
     EXPECT_GPU(gpuSetDevice(0));
 }

@@ -22,6 +22,9 @@ constexpr size_t kGiB = kMiB * kKiB;
 // 0 with no driver.
 int DeviceCount();
 
+// With no device, says so and ends the program with 77.
+void RequireDevice();
+
 // The major release of HIP on AMD, or 0 where the runtime is CUDA's.
 int HipRelease();
 
@@ -36,7 +39,7 @@ bool IsPinned(const void *address);
 // Runs the body on a new thread, which has chosen no device, and waits for it.
 void OnAnotherThread(const std::function<void()> &body);
 
-// Skips when there is no device. A death test starts the program afresh, since the runtime does not survive a fork.
+// Requires a device. A death test starts the program afresh, since the runtime does not survive a fork.
 class DeviceTest : public testing::Test {
  protected:
     void SetUp() override;
