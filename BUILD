@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("//bazel:defs.bzl", "LIBRARY_OPTS", "by_backend", "pinmem_backend")
 
 package(default_visibility = ["//visibility:public"])
@@ -11,6 +11,31 @@ alias(
         hip = ":hip",
         host = ":host",
     ),
+)
+
+# The same as a shared library.
+cc_library(
+    name = "shared",
+    srcs = [":libpinmem.so.0"],
+    deps = [":direct"],
+)
+
+cc_binary(
+    name = "libpinmem.so.0",
+    additional_linker_inputs = ["src/pinmem.map"],
+    linkopts = [
+        "-Wl,-soname,libpinmem.so.0",
+        "-Wl,--version-script=$(location src/pinmem.map)",
+        "-Wl,-Bsymbolic-functions",
+        "-Wl,-z,nodelete",  # blocks and threads' caches outlive a dlclose
+    ],
+    linkshared = True,
+    deps = [":pinmem"],
+)
+
+alias(
+    name = "libpinmem.so",
+    actual = ":libpinmem.so.0",
 )
 
 # <pinmem/direct.h> alone: no library is linked.

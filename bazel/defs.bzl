@@ -47,10 +47,15 @@ def pinmem_backend(name, srcs, runtime = None):
         alwayslink = True,
     )
 
-def pinmem_test(name, deps, srcs = None, size = "small", **kwargs):
-    """A GoogleTest program, built from `name`.cc unless srcs says otherwise."""
+def pinmem_test(name, deps, srcs = None, size = "small", env = {}, **kwargs):
+    """A GoogleTest program, built from `name`.cc unless srcs says otherwise.
+
+    Under a sanitizer the pool would turn off its caches and hold back freed blocks. Unless `env` says otherwise it is
+    told not to, so that the sanitizer sees the paths that users run.
+    """
     cc_test(
         name = name,
+        env = {"PINMEM_CHECKERS": "off"} | env,
         size = size,
         srcs = [name + ".cc"] if srcs == None else srcs,
         deps = deps + ["@googletest//:gtest_main"],

@@ -57,7 +57,7 @@ __attribute__((used)) static const char *const pinmem_backend_link_check = PINME
 
 template <class T>
 inline pinmem_status pinmem_malloc(T **ptr, size_t size) {
-    void *block;
+    void *block = nullptr;
     pinmem_status status = pinmem_malloc(ptr ? &block : nullptr, size);
     if (ptr) *ptr = static_cast<T *>(block);
     return status;

@@ -6,6 +6,8 @@
 #include "pin.h"
 #include "pool.h"
 #include "registry.h"
+#include "report.h"
 #include "status.h"
+#include "typed.h"
 
 #endif

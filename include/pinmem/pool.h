@@ -55,6 +55,15 @@ PINMEM_API pinmem_status pinmem_pool_destroy(pinmem_pool *pool);
 PINMEM_API pinmem_status pinmem_pool_malloc(pinmem_pool *pool, void **ptr, size_t size);
 PINMEM_API pinmem_status pinmem_pool_malloc_aligned(pinmem_pool *pool, void **ptr, size_t size, size_t alignment);
 
+/* What the typed allocators call: count elements of `size` bytes. A product that overflows is ARGUMENT. */
+PINMEM_API pinmem_status pinmem_pool_malloc_array(pinmem_pool *pool, void **ptr, size_t count, size_t size,
+                                                  size_t alignment);
+
+/* For a wrapper: as pinmem_pool_malloc_aligned, but a report names call_site, a return address, as the block's origin.
+ */
+PINMEM_API pinmem_status pinmem_pool_malloc_for(pinmem_pool *pool, void **ptr, size_t size, size_t alignment,
+                                                const void *call_site);
+
 /* At a limit, waits for other threads and for pending frees to make room, and gives TIMEOUT if they do not. A size that
  * the limit could never admit is LIMIT, at once. */
 PINMEM_API pinmem_status pinmem_pool_malloc_wait(pinmem_pool *pool, void **ptr, size_t size, unsigned timeout_ms);

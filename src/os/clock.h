@@ -23,6 +23,11 @@ static inline uint64_t pinm_clock_coarse_ns(void) {
     return pinm_clock_read(CLOCK_MONOTONIC_COARSE);
 }
 
+/* The cheapest clock, for heuristics alone: it follows the wall clock, which may be set back. */
+static inline uint32_t pinm_clock_seconds(void) {
+    return (uint32_t)time(NULL);
+}
+
 static inline struct timespec pinm_clock_timespec(uint64_t ns) {
     return (struct timespec){.tv_sec = (time_t)(ns / PINM_NS_PER_S), .tv_nsec = (long)(ns % PINM_NS_PER_S)};
 }

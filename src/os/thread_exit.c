@@ -24,7 +24,9 @@ static void exit_key_make(void) {
 __attribute__((destructor(101))) static void exit_key_retire(void) {
     pthread_once(&exit_key_once, exit_key_make);
     atomic_store_explicit(&exit_key_retired, true, memory_order_relaxed);
-    if (exit_key_made) pthread_key_delete(exit_key);
+    if (!exit_key_made) return;
+    exit_hooks_run(pthread_getspecific(exit_key));
+    pthread_key_delete(exit_key);
 }
 
 bool pinm_thread_exit_add(struct pinm_thread_exit *hook) {

@@ -14,8 +14,8 @@ struct pinm_thread_exit {
     struct pinm_thread_exit *next;
 };
 
-/* Has hook->run called when this thread ends, latest hook first. It is not called for a thread that is still running
- * when the process exits or the library is unloaded. False when the system is out of memory or of thread keys. */
+/* Has hook->run called when this thread ends, latest hook first. When the process exits or the library is unloaded,
+ * only the thread that does so runs its hooks. False when the system is out of memory or of thread keys. */
 bool pinm_thread_exit_add(struct pinm_thread_exit *hook);
 
 #endif

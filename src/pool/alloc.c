@@ -1,0 +1,212 @@
+/* The allocation calls. */
+#include <string.h>
+
+#include "src/os/callsite.h"
+#include "src/os/error.h"
+#include "src/os/trace.h"
+#include "src/pool/budget.h"
+#include "src/pool/start.h"
+#include "src/pool/supply.h"
+#include "src/pool/watch.h"
+
+#define ALLOC_ALIGNMENT_MAX ((size_t)1 << 30)
+#define ALLOC_LEARN_EVERY 16 /* misses: a size that repeats is soon picked, and scattered ones cost little */
+#define ALLOC_INLINE static inline __attribute__((always_inline))
+
+/* The size for which any block has the alignment, or 0 if there is none. */
+ALLOC_INLINE size_t alloc_natural_size(size_t size, size_t alignment) {
+    if (alignment <= 64) return size + !size;
+    size_t padded = PINM_ROUND_UP(size + !size, alignment);
+    if (padded <= PINM_SMALL_MAX) return padded;
+    return alignment <= (size < PINM_PAGE_ALIGNED_FROM ? PINM_GRAIN : PINM_PAGE) ? size : 0;
+}
+
+static struct pinm_obstacle alloc_refuse_hopeless(struct pinmem_pool *pool, size_t size) {
+    pinm_pools_lock();
+    size_t pages = size > PINM_SIZE_MAX ? SIZE_MAX : PINM_ROUND_UP(size + !size, pinm_classes.page_size);
+    struct pinm_obstacle obstacle = pinm_budget_check(pages > pool->limit ? pool : NULL, pages);
+    pinm_pools_unlock();
+    return obstacle.kind ? obstacle : PINM_OBSTACLE(PINM_NO_MAPPING);
+}
+
+static struct pinm_obstacle alloc_attempt(struct pinmem_pool *pool, void **ptr, size_t size, size_t alignment,
+                                          const void *call_site) {
+    if (pinm_pools.runtime_lost) return PINM_OBSTACLE(PINM_RUNTIME_LOST);
+    if (pinm_supply_is_hopeless(pool, size)) return alloc_refuse_hopeless(pool, size);
+    struct pinm_cache *cache = pinm_cache_get(pool);
+    if (!cache) return PINM_OBSTACLE(PINM_NO_BOOKKEEPING);
+
+    struct pinm_block block;
+    size_t padded = pinm_pools.watched ? pinm_watch_padded(pool, size) : size;
+    struct pinm_obstacle obstacle = pinm_supply(cache, pinm_shape_of(padded, alignment), &block);
+    if (padded != size && pinm_obstacle_is_shortage(obstacle)) {
+        obstacle = pinm_supply(cache, pinm_shape_of(size, alignment), &block);
+    }
+    if (obstacle.kind) return obstacle;
+
+    if (pinm_pools.watched) {
+        if (!pinm_watch_allocated(block, size, call_site)) return PINM_OBSTACLE(PINM_NO_BOOKKEEPING);
+    } else if (PINM_LOAD(block.extent->size_class)) {
+        pinm_state_publish(pinm_block_state_of(block), PINM_LIVE);
+    } else {
+        bool repeats = alloc_natural_size(size, alignment) && PINM_LOAD(pinm_cache_repeat(cache, size)->size) == size;
+        block.extent->repeat_size = size;
+        pinm_state_publish(&block.extent->state, repeats ? PINM_LIVE : PINM_LIVE_HEAP);
+    }
+    *ptr = pinm_block_base(block);
+    return obstacle;
+}
+
+static pinmem_status alloc_prepare(struct pinmem_pool **pool, void **ptr) {
+    if (!ptr)
+        return PINM_FAIL(PINMEM_ERR_ARGUMENT, "ptr is NULL; pass the address of the pointer that is to get the block");
+    *ptr = NULL;
+    return pinm_start_pool(pool);
+}
+
+static __attribute__((noinline)) pinmem_status alloc_slow(struct pinmem_pool *pool, void **ptr, size_t size,
+                                                          size_t alignment, const void *call_site) {
+    pinmem_status status = alloc_prepare(&pool, ptr);
+    if (status) return status;
+    if (!alignment || alignment & (alignment - 1) || alignment > ALLOC_ALIGNMENT_MAX) {
+        return PINM_FAIL(PINMEM_ERR_ARGUMENT, "cannot align to %zu bytes; use a power of two up to 1 GiB", alignment);
+    }
+    struct pinm_obstacle obstacle = alloc_attempt(pool, ptr, size, alignment, call_site);
+    return obstacle.kind ? pinm_obstacle_explain(obstacle, "pin", size, pool) : PINMEM_OK;
+}
+
+/* These three return NULL to send the call down the slow path. They go between entering and leaving the cache. */
+
+ALLOC_INLINE void *alloc_small(struct pinm_cache *cache, size_t size) {
+    size_t size_class = pinm_class_of(size), count = PINM_LOAD(cache->counts[size_class]);
+    if (PINM_UNLIKELY(!count)) return NULL;
+    pinm_block_state *state = cache->slots[size_class][count - 1];
+    struct pinm_block block = pinm_block_of_slot_state(state);
+    uintptr_t address = PINM_LOAD(block.extent->start) + block.slot * pinm_classes.size[size_class];
+    PINM_STORE(cache->counts[size_class], (unsigned char)(count - 1));
+    pinm_state_publish(state, PINM_LIVE);
+    if (!address) __builtin_unreachable();
+    return (void *)address;
+}
+
+ALLOC_INLINE void *alloc_repeated(struct pinm_cache *cache, size_t size) {
+    struct pinm_repeat *repeat = pinm_cache_repeat(cache, size);
+    if (PINM_LOAD(repeat->size) != size || !repeat->first) return NULL;
+    struct pinm_extent *extent = repeat->first;
+    repeat->first = extent->next_cached;
+    PINM_STORE(repeat->count, PINM_LOAD(repeat->count) - 1);
+    pinm_state_publish(&extent->state, PINM_LIVE);
+    return (void *)PINM_LOAD(extent->start);
+}
+
+ALLOC_INLINE void *alloc_from_heap(struct pinm_cache *cache, size_t size) {
+    if (PINM_UNLIKELY(size > PINM_SIZE_MAX)) return NULL;
+    bool repeats = PINM_LOAD(pinm_cache_repeat(cache, size)->size) == size;
+    if (!repeats && PINM_UNLIKELY(++cache->misses % ALLOC_LEARN_EVERY == 0)) pinm_cache_learn(cache, size);
+
+    struct pinm_shape shape = pinm_shape_large(size);
+    struct pinm_arena *arena = cache->home;
+    void *address = NULL;
+    pinm_spin_lock(&arena->lock);
+    struct pinm_extent *owner = pinm_heap_find(&arena->heap, shape.size);
+    if (PINM_LIKELY(owner && arena->heap.spare && pinm_gap_holds(owner, shape.size, shape.alignment))) {
+        struct pinm_extent *extent = pinm_arena_take_large(arena, owner, shape);
+        if (repeats) extent->repeat_size = size;
+        pinm_state_publish(&extent->state, repeats ? PINM_LIVE : PINM_LIVE_HEAP);
+        address = (void *)PINM_LOAD(extent->start);
+    }
+    pinm_spin_unlock(&arena->lock);
+    return address;
+}
+
+/* Out of line, so that the cached paths save no registers. It leaves the cache. */
+static __attribute__((noinline)) pinmem_status alloc_large(struct pinm_cache *cache, void **ptr, size_t size,
+                                                           size_t alignment, const void *call_site) {
+    void *address = alloc_from_heap(cache, size);
+    pinm_cache_leave(cache);
+    if (PINM_UNLIKELY(!address)) return alloc_slow(cache->home->pool, ptr, size, alignment, call_site);
+    *ptr = address;
+    return PINMEM_OK;
+}
+
+ALLOC_INLINE pinmem_status alloc_block(struct pinmem_pool *pool, void **ptr, size_t size, size_t alignment,
+                                       const void *call_site) {
+    struct pinm_cache *cache = pinm_cache_find(pool ? pool->index : 0);
+    bool valid = ptr && alignment - 1 < PINM_PAGE && !(alignment & (alignment - 1));
+    size_t natural = alloc_natural_size(size, alignment);
+    if (PINM_LIKELY(valid && natural && pinm_cache_enter(cache))) {
+        void *address;
+        if (natural <= PINM_SMALL_MAX) {
+            address = alloc_small(cache, natural);
+        } else if (!(address = alloc_repeated(cache, size))) {
+            return alloc_large(cache, ptr, size, alignment, call_site);
+        }
+        pinm_cache_leave(cache);
+        if (PINM_LIKELY(address)) {
+            *ptr = address;
+            return PINMEM_OK;
+        }
+    }
+    return alloc_slow(pool, ptr, size, alignment, call_site);
+}
+
+static __attribute__((cold)) pinmem_status alloc_overflow(void **ptr, size_t count, size_t size) {
+    if (ptr) *ptr = NULL;
+    return PINM_FAIL(PINMEM_ERR_ARGUMENT, "%zu elements of %zu bytes overflow a size_t; check for a negative count",
+                     count, size);
+}
+
+pinmem_status pinmem_malloc(void **ptr, size_t size) {
+    return alloc_block(NULL, ptr, size, 1, PINM_CALLSITE_HERE());
+}
+
+pinmem_status pinmem_pool_malloc(pinmem_pool *pool, void **ptr, size_t size) {
+    return alloc_block(pool, ptr, size, 1, PINM_CALLSITE_HERE());
+}
+
+pinmem_status pinmem_pool_malloc_for(pinmem_pool *pool, void **ptr, size_t size, size_t alignment,
+                                     const void *call_site) {
+    return alloc_block(pool, ptr, size, alignment, call_site);
+}
+
+pinmem_status pinmem_malloc_aligned(void **ptr, size_t size, size_t alignment) {
+    return alloc_block(NULL, ptr, size, alignment, PINM_CALLSITE_HERE());
+}
+
+pinmem_status pinmem_pool_malloc_aligned(pinmem_pool *pool, void **ptr, size_t size, size_t alignment) {
+    return alloc_block(pool, ptr, size, alignment, PINM_CALLSITE_HERE());
+}
+
+pinmem_status pinmem_pool_malloc_array(pinmem_pool *pool, void **ptr, size_t count, size_t size, size_t alignment) {
+    size_t bytes;
+    if (PINM_UNLIKELY(__builtin_mul_overflow(count, size, &bytes))) return alloc_overflow(ptr, count, size);
+    return alloc_block(pool, ptr, bytes, alignment, PINM_CALLSITE_HERE());
+}
+
+pinmem_status pinmem_calloc(void **ptr, size_t count, size_t size) {
+    size_t bytes;
+    if (PINM_UNLIKELY(__builtin_mul_overflow(count, size, &bytes))) return alloc_overflow(ptr, count, size);
+    pinmem_status status = alloc_block(NULL, ptr, bytes, 1, PINM_CALLSITE_HERE());
+    if (status == PINMEM_OK) memset(*ptr, 0, bytes);
+    return status;
+}
+
+/* No event can wake a thread when a stream gets somewhere, so this polls. */
+pinmem_status pinmem_pool_malloc_wait(pinmem_pool *pool, void **ptr, size_t size, unsigned timeout_ms) {
+    pinmem_status status = alloc_prepare(&pool, ptr);
+    if (status) return status;
+    struct pinm_obstacle obstacle = alloc_attempt(pool, ptr, size, 1, PINM_CALLSITE_HERE());
+    if (!pinm_obstacle_is_shortage(obstacle) || pinm_supply_is_hopeless(pool, size)) {
+        return pinm_obstacle_explain(obstacle, "pin", size, pool);
+    }
+    uint64_t start_ns = pinm_clock_ns();
+    for (unsigned round = 0;
+         pinm_obstacle_is_shortage(obstacle) && pinm_clock_ns() - start_ns < timeout_ms * PINM_NS_PER_MS;) {
+        pinm_spin_sleep(&round);
+        obstacle = alloc_attempt(pool, ptr, size, 1, PINM_CALLSITE_HERE());
+    }
+    pinm_trace_slice(pool->label, "wait for room", start_ns, &(struct pinm_trace_value){"bytes", size}, 1);
+    status = pinm_obstacle_explain(obstacle, "pin", size, pool);
+    if (!pinm_obstacle_is_shortage(obstacle)) return status;
+    return PINM_FAIL(PINMEM_ERR_TIMEOUT, "no room within %u ms: %s", timeout_ms, pinmem_last_error());
+}

@@ -1,0 +1,75 @@
+/* An arena is a heap, the slabs that are cut from it, and the lock over both. A pool has one for each thread that uses
+ * it at once, up to a bound, so that threads rarely meet. Arenas are not freed. Calls need the lock unless they say. */
+#ifndef PINM_POOL_ARENA_H
+#define PINM_POOL_ARENA_H
+
+#include "src/os/spin.h"
+#include "src/pool/block.h"
+
+/* The cache index of an arena that a forked child inherited. Its blocks can be freed, and are never used again. */
+#define PINM_INHERITED UINT32_MAX
+
+struct pinm_arena {
+    /* Read with no lock, so they have a cache line to themselves. */
+    struct pinmem_pool *pool;
+    uint32_t cache_index; /* of the pool's cache in each thread */
+    unsigned threads;     /* whose home this is; under pinm_pools.lock */
+    struct pinm_arena *next_inherited;
+
+    _Alignas(64) struct pinm_spin lock;
+    size_t blocks_out, bytes_out; /* handed out: live, in a cache or pending */
+    struct pinm_heap heap;
+    struct pinm_link partial[PINM_CLASSES];
+    struct pinm_extent_batch *batches;
+};
+
+enum pinm_taken { PINM_TAKEN, PINM_NO_ROOM, PINM_NO_METADATA };
+
+/* NULL when out of memory. Needs no lock. */
+struct pinm_arena *pinm_arena_create(struct pinmem_pool *pool, uint32_t cache_index);
+
+/* For unloading the library, when no stale pointer can be read any more. Needs no lock. */
+void pinm_arena_free(struct pinm_arena *arena);
+
+static inline bool pinm_arena_inherited(const struct pinm_arena *arena) {
+    return arena->cache_index == PINM_INHERITED;
+}
+
+/* Hands out a block, in state PINM_NOT_LIVE. */
+enum pinm_taken pinm_arena_take(struct pinm_arena *arena, struct pinm_shape shape, struct pinm_block *block);
+
+/* Hands out up to `most` more of a slab's blocks, as their states, lowest address last. Returns how many. */
+size_t pinm_arena_take_slots(struct pinm_arena *arena, struct pinm_extent *slab, pinm_block_state **states,
+                             size_t most);
+
+/* Takes back a block whose state is PINM_NOT_LIVE. */
+void pinm_arena_put(struct pinm_arena *arena, struct pinm_block block, uint32_t freed_at);
+
+/* Calls visit for each live block. */
+void pinm_arena_each_live(struct pinm_arena *arena, void (*visit)(struct pinm_block block, void *context),
+                          void *context);
+
+/* The owner's gap holds the shape, and the heap has a spare descriptor. */
+static inline struct pinm_extent *pinm_arena_take_large(struct pinm_arena *arena, struct pinm_extent *owner,
+                                                        struct pinm_shape shape) {
+    uintptr_t start = pinm_gap_aligned_start(owner, shape.alignment);
+    struct pinm_extent *extent = pinm_heap_carve(&arena->heap, owner, start, start + shape.size);
+    pinm_map_set_large(start, start + shape.size, extent);
+    arena->blocks_out++;
+    arena->bytes_out += shape.size;
+    return extent;
+}
+
+static inline void pinm_arena_put_large(struct pinm_arena *arena, struct pinm_extent *extent, uint32_t freed_at) {
+    arena->blocks_out--;
+    arena->bytes_out -= PINM_LOAD(extent->end) - PINM_LOAD(extent->start);
+    pinm_heap_release(&arena->heap, extent, freed_at);
+}
+
+/* A slab's states fill one aligned cache line, so the address of one names its block. */
+static inline struct pinm_block pinm_block_of_slot_state(pinm_block_state *state) {
+    size_t slot = (uintptr_t)state % PINM_SLAB_SLOTS;
+    return (struct pinm_block){PINM_ITEM_OF(state - slot, struct pinm_extent, slots), slot};
+}
+
+#endif

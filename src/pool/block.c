@@ -1,0 +1,58 @@
+#include "src/pool/block.h"
+
+#include <unistd.h>
+
+#include "src/pool/arena.h"
+
+struct pinm_classes pinm_classes;
+
+void pinm_classes_init(void) {
+    uint32_t size = 0;
+    for (unsigned size_class = 1, step = 0; size_class < PINM_CLASSES; size_class++) {
+        size += size < PINM_KIB ? 64 : (uint32_t)PINM_GRAIN;
+        pinm_classes.size[size_class] = size;
+        pinm_classes.reciprocal[size_class] = UINT32_MAX / size + 1;
+        for (; step <= size / 64; step++) pinm_classes.of_size[step] = (unsigned char)size_class;
+    }
+    pinm_classes.page_size = (size_t)sysconf(_SC_PAGESIZE);
+}
+
+struct pinm_shape pinm_shape_of(size_t size, size_t alignment) {
+    /* Slabs start on a page, so a class whose size is a multiple of the alignment has all its slots aligned. */
+    size_t padded = PINM_ROUND_UP(PINM_MAX(size, 1), alignment);
+    if (padded <= PINM_SMALL_MAX) {
+        size_t size_class = pinm_class_of(padded);
+        return (struct pinm_shape){pinm_classes.size[size_class], PINM_PAGE, size_class};
+    }
+    struct pinm_shape shape = pinm_shape_large(PINM_MAX(size, PINM_PAGE));
+    shape.alignment = PINM_MAX(shape.alignment, alignment);
+    return shape;
+}
+
+static struct pinm_block block_live_in(struct pinm_extent *extent, uintptr_t address) {
+    uintptr_t start = PINM_LOAD(extent->start);
+    struct pinm_block block = {extent, pinm_slot_at(PINM_LOAD(extent->size_class), address - start)};
+    bool live = address >= start && address < PINM_LOAD(extent->end) && PINM_LOAD(*pinm_block_state_of(block));
+    return live ? block : (struct pinm_block){0};
+}
+
+static struct pinm_block block_probe(uintptr_t page, uintptr_t address) {
+    struct pinm_extent *extent = pinm_map_get(page);
+    if (!extent || !block_live_in(extent, address).extent) return (struct pinm_block){0};
+    /* A stale entry's extent may have been changing under that look. */
+    pinm_spin_lock(&extent->arena->lock);
+    struct pinm_block block = block_live_in(extent, address);
+    if (!block.extent) pinm_spin_unlock(&extent->arena->lock);
+    return block;
+}
+
+struct pinm_block pinm_block_find_and_lock(const void *address) {
+    uintptr_t at = (uintptr_t)address, page = at / PINM_PAGE;
+    struct pinm_block block = block_probe(page, at);
+    /* See page_map.h. Rounding down starts from the page before, because this one may be a block's partial last. */
+    for (int bits = 0; !block.extent && bits < PINM_MAP_PAGE_BITS; bits++) {
+        block = block_probe((page - 1) >> bits << bits, at);
+        if (!block.extent) block = block_probe(((page >> bits) + 1) << bits, at);
+    }
+    return block;
+}

@@ -1,0 +1,68 @@
+#include "src/pool/budget.h"
+
+static struct budget {
+    pthread_cond_t one_ended;
+    size_t charged, peak;
+    uint64_t begun, ended, changes;
+} budget = {.one_ended = PTHREAD_COND_INITIALIZER};
+
+size_t pinm_budget_charged(void) {
+    return budget.charged;
+}
+
+size_t pinm_budget_peak(void) {
+    return budget.peak;
+}
+
+size_t pinm_budget_room(const struct pinmem_pool *pool) {
+    return PINM_MIN(pinm_pools.limit - budget.charged, pool ? pool->limit - pool->charged : SIZE_MAX);
+}
+
+struct pinm_obstacle pinm_budget_check(const struct pinmem_pool *pool, size_t size) {
+    if (size <= pinm_budget_room(pool)) return PINM_OBSTACLE(PINM_CLEAR);
+    if (pool && pool->limit != SIZE_MAX && size > pool->limit - pool->charged) {
+        return PINM_OBSTACLE(PINM_POOL_LIMIT, .figure = pool->charged);
+    }
+    return PINM_OBSTACLE(PINM_PROCESS_LIMIT, .figure = budget.charged);
+}
+
+void pinm_budget_begin(struct pinmem_pool *pool, size_t charge) {
+    budget.begun++;
+    budget.charged += charge;
+    if (!pool) return;
+    pool->in_flight++;
+    pool->charged += charge;
+}
+
+void pinm_budget_end(struct pinmem_pool *pool, size_t refund, bool changed) {
+    budget.ended++;
+    budget.changes += changed;
+    budget.charged -= refund;
+    if (changed) budget.peak = PINM_MAX(budget.peak, budget.charged);
+    if (pool) {
+        pool->in_flight--;
+        pool->charged -= refund;
+    }
+    pinm_budget_wake();
+}
+
+uint64_t pinm_budget_changes(void) {
+    return budget.changes;
+}
+
+void pinm_budget_wait(void) {
+    pthread_cond_wait(&budget.one_ended, &pinm_pools.lock);
+}
+
+void pinm_budget_wake(void) {
+    pthread_cond_broadcast(&budget.one_ended);
+}
+
+bool pinm_budget_settle(uint64_t seen) {
+    for (uint64_t begun = budget.begun; budget.ended < begun && budget.changes == seen;) pinm_budget_wait();
+    return budget.changes != seen;
+}
+
+void pinm_budget_reset(void) {
+    budget = (struct budget){.one_ended = PTHREAD_COND_INITIALIZER};
+}

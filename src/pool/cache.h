@@ -1,0 +1,100 @@
+/* Each thread's cache of freed blocks, one for each pool that it uses.
+ *
+ * Its owner uses it with no atomic read-modify-write and no fence. Another thread can still empty it, even while the
+ * owner sleeps: the owner sets `busy` and then reads `stopped`, and the other sets `stopped`, makes every running
+ * thread pass a barrier with membarrier(2), and waits for `busy` to clear. Between entering and leaving, the owner
+ * takes no lock but an arena's.
+ *
+ * Small blocks are cached by class. A large block is cached only if the thread keeps asking for that exact size, so
+ * repeating sizes get a cache's speed, and scattered ones the heap's tight fit. */
+#ifndef PINM_POOL_CACHE_H
+#define PINM_POOL_CACHE_H
+
+#include "src/os/thread_exit.h"
+#include "src/pool/pools.h"
+
+enum { PINM_CACHE_DEPTH = 64, PINM_REPEAT_BITS = 7 };
+
+/* The atomic fields of a cache are also read, with no lock, for statistics. */
+struct pinm_repeat {
+    _Atomic size_t size;
+    _Atomic size_t count;
+    struct pinm_extent *first;
+};
+
+struct pinm_cache {
+    _Alignas(64) atomic_bool busy;
+    atomic_bool stopped;
+    _Atomic unsigned char counts[PINM_CLASSES];
+    unsigned misses;     /* of sizes that have no repeat */
+    unsigned borrowings; /* searches of other arenas */
+    struct pinm_arena *home;
+    struct pinm_link link; /* in its pool */
+    struct pinm_repeat repeats[(1 << PINM_REPEAT_BITS) + 1];
+    pinm_block_state *slots[PINM_CLASSES][PINM_CACHE_DEPTH];
+};
+
+struct pinm_thread {
+    struct pinm_cache **caches; /* by the pool's index */
+    size_t capacity;
+};
+extern __attribute__((visibility("hidden"))) PINM_THREAD_LOCAL struct pinm_thread pinm_thread;
+
+/* This thread's cache, or NULL. */
+static inline struct pinm_cache *pinm_cache_find(uint32_t index) {
+    return PINM_LIKELY(index < pinm_thread.capacity) ? pinm_thread.caches[index] : NULL;
+}
+
+/* Likewise, but creates it. NULL when out of memory. */
+struct pinm_cache *pinm_cache_get(struct pinmem_pool *pool);
+
+/* Release: pairs with the acquire in the wait of pinm_caches_stop. */
+static inline void pinm_cache_leave(struct pinm_cache *cache) {
+    atomic_store_explicit(&cache->busy, false, memory_order_release);
+}
+
+/* False for NULL and for a stopped cache. Acquire: pairs with the release in pinm_caches_resume. */
+static inline bool pinm_cache_enter(struct pinm_cache *cache) {
+    if (PINM_UNLIKELY(!cache)) return false;
+    atomic_store_explicit(&cache->busy, true, memory_order_release);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (PINM_LIKELY(!atomic_load_explicit(&cache->stopped, memory_order_acquire))) return true;
+    pinm_cache_leave(cache);
+    return false;
+}
+
+/* The calls from here to pinm_cache_flush go between entering and leaving. */
+
+/* A size may be in either of two neighbouring repeats. This is the one that has it, or else the second. */
+static inline struct pinm_repeat *pinm_cache_repeat(struct pinm_cache *cache, size_t size) {
+    struct pinm_repeat *first = &cache->repeats[size * UINT64_C(0x9e3779b97f4a7c15) >> (64 - PINM_REPEAT_BITS)];
+    return first + (PINM_LOAD(first->size) != size);
+}
+
+/* Gives the size a repeat, in place of another's. */
+void pinm_cache_learn(struct pinm_cache *cache, size_t size);
+
+/* Returns the older half of a full class to the arenas. */
+void pinm_cache_spill(struct pinm_cache *cache, size_t size_class);
+
+/* Adds blocks of a slab's class, from slabs that its arena has already. Needs that arena locked. */
+void pinm_cache_fill(struct pinm_cache *cache, struct pinm_extent *slab);
+
+/* Returns every block to the arenas. False if there was none. */
+bool pinm_cache_flush(struct pinm_cache *cache);
+
+/* The calls from here on need pinm_pools.lock. */
+
+/* Empties every thread's cache of the pool. They stay empty until as many resumes as stops. */
+void pinm_caches_stop(struct pinmem_pool *pool);
+void pinm_caches_resume(struct pinmem_pool *pool);
+
+/* Stops and resumes, if anything is cached. */
+bool pinm_caches_drain(struct pinmem_pool *pool);
+
+void pinm_caches_count(struct pinmem_pool *pool, size_t *blocks, size_t *bytes);
+
+/* Frees every thread's caches with their contents unread. For a forked child, and for unloading the library. */
+void pinm_caches_forget(void);
+
+#endif

@@ -1,0 +1,31 @@
+#include "src/pool/growth.h"
+
+#include <pinmem/backends/host/map.h>
+
+#include "src/pool/budget.h"
+#include "src/pool/chunk.h"
+
+/* Doubles while the pool is small, so that a small program stays small. Then it is a fixed share of the pool, which
+ * bounds both the waste and the number of calls to the backend. */
+static size_t growth_step(size_t pinned) {
+    if (pinned < 2 * PINM_MIB) return PINM_MAX(pinned, 256 * PINM_KIB);
+    return PINM_MIN(PINM_MAX(pinned / 32, 2 * PINM_MIB), 256 * PINM_MIB);
+}
+
+size_t pinm_growth_size(const struct pinmem_pool *pool, size_t need, size_t released) {
+    size_t page = pinm_classes.page_size, huge = pinmem_host_huge_page_size(), overhead = pinm_chunk_overhead();
+    /* A chunk that replaces others is at least their sum, so the pool settles. Its block is likely to grow again. */
+    size_t size = PINM_MAX(need + PINM_MIN(need, released) / 8, released);
+    /* A whole number of such blocks leaves nothing over if more of them come. */
+    size = PINM_MAX(size, growth_step(pool->charged) / need * need);
+    size_t rounded = PINM_ROUND_UP(size + overhead, huge) - overhead;
+    size = rounded - size <= size / 32 ? rounded : PINM_ROUND_UP(size, page);
+
+    /* Half of what the process may still pin is left for its other pools. */
+    size_t room = PINM_MIN(pinm_budget_room(pool), pinm_budget_room(NULL) / 2) / page * page;
+    return room > need + overhead ? PINM_MIN(size, room - overhead) : need;
+}
+
+bool pinm_growth_takes_limit(const struct pinmem_pool *pool, size_t need) {
+    return pinm_chunk_overhead() && !pool->charged && pool->limit % need == 0 && pool->limit / need <= 8;
+}

@@ -1,0 +1,13 @@
+/* What the pools do at a fork, and when the code that holds them is unloaded. */
+#ifndef PINM_POOL_LIFECYCLE_H
+#define PINM_POOL_LIFECYCLE_H
+
+#include <stdbool.h>
+
+/* Installs the handlers, once. False when out of memory. */
+bool pinm_lifecycle_start(void);
+
+/* A thread uses its first pool. Needs pinm_pools.lock. */
+void pinm_lifecycle_thread_joined(void);
+
+#endif

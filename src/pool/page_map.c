@@ -1,0 +1,42 @@
+#include "src/pool/page_map.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define MAP_LEAF_BYTES (PINM_MAP_LEAF_PAGES * sizeof(pinm_map_entry))
+
+_Atomic(pinm_map_entry *) pinm_map_root[1 << (PINM_MAP_PAGE_BITS - PINM_MAP_LEAF_BITS)];
+
+bool pinm_map_prepare(uintptr_t start, size_t size) {
+    uintptr_t last = (start + size - 1) / PINM_PAGE;
+    if (last >> PINM_MAP_PAGE_BITS) return false;
+    for (uintptr_t i = start / PINM_PAGE >> PINM_MAP_LEAF_BITS; i <= last >> PINM_MAP_LEAF_BITS; i++) {
+        if (atomic_load_explicit(&pinm_map_root[i], memory_order_acquire)) continue;
+        pinm_map_entry *none = NULL;
+        pinm_map_entry *leaf = mmap(NULL, MAP_LEAF_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (leaf == MAP_FAILED) return false;
+        /* Release: pairs with the acquires above and in pinm_map_get. */
+        if (!atomic_compare_exchange_strong(&pinm_map_root[i], &none, leaf)) munmap(leaf, MAP_LEAF_BYTES);
+    }
+    return true;
+}
+
+void pinm_map_discard(uintptr_t start, size_t size) {
+    /* Only whole pages of entries: the others are shared with the neighbouring chunks. */
+    size_t step = (size_t)sysconf(_SC_PAGESIZE) / sizeof(pinm_map_entry);
+    uintptr_t end = (start + size) / PINM_PAGE / step * step;
+    for (uintptr_t page = PINM_ROUND_UP(start / PINM_PAGE, step), next; page < end; page = next) {
+        next = PINM_MIN(end, PINM_ROUND_UP(page + 1, PINM_MAP_LEAF_PAGES));
+        pinm_map_entry *leaf = PINM_LOAD(pinm_map_root[page >> PINM_MAP_LEAF_BITS]);
+        (void)madvise(&leaf[page % PINM_MAP_LEAF_PAGES], (next - page) * sizeof *leaf, MADV_DONTNEED);
+    }
+}
+
+void pinm_map_free(void) {
+    for (size_t i = 0; i < sizeof pinm_map_root / sizeof *pinm_map_root; i++) {
+        pinm_map_entry *leaf = PINM_LOAD(pinm_map_root[i]);
+        if (!leaf) continue;
+        PINM_STORE(pinm_map_root[i], NULL);
+        munmap(leaf, MAP_LEAF_BYTES);
+    }
+}

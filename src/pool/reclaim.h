@@ -1,0 +1,31 @@
+/* Unpinning chunks that hold no block. The calls take the locks that they need, and a NULL pool is every pool. */
+#ifndef PINM_POOL_RECLAIM_H
+#define PINM_POOL_RECLAIM_H
+
+#include "src/pool/pools.h"
+
+struct pinm_reclaim {
+    size_t bytes;      /* stop once this many are chosen */
+    size_t keep_bytes; /* or once a pool would have no more than this pinned */
+    uint32_t idle_for; /* seconds */
+    bool reserves;     /* take reserves too, after the rest */
+};
+
+/* Returns the backend's code. *chosen, which may be NULL, gets the usable bytes of the chunks. */
+int pinm_reclaim(struct pinmem_pool *pool, struct pinm_reclaim how, size_t *chosen);
+
+/* Brings back to the arenas the finished frees, and the blocks in the quarantine and in every thread's cache. */
+void pinm_reclaim_blocks(struct pinmem_pool *pool);
+
+/* The bytes charged for the pool's idle chunks. Needs pinm_pools.lock. */
+size_t pinm_reclaim_idle_bytes(struct pinmem_pool *pool, bool reserves);
+
+extern __attribute__((visibility("hidden"))) _Atomic uint32_t pinm_swept_at;
+void pinm_sweep_now(uint32_t now);
+
+/* Once a second at most, unpins what has lain idle for some seconds. */
+static inline void pinm_sweep(uint32_t now) {
+    if (PINM_UNLIKELY(PINM_LOAD(pinm_swept_at) != now)) pinm_sweep_now(now);
+}
+
+#endif

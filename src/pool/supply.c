@@ -1,0 +1,243 @@
+#include "src/pool/supply.h"
+
+#include "src/pool/budget.h"
+#include "src/pool/chunk.h"
+#include "src/pool/growth.h"
+#include "src/pool/pending.h"
+#include "src/pool/reclaim.h"
+#include "src/pool/watch.h"
+
+struct supply_request {
+    struct pinm_cache *cache;
+    struct pinmem_pool *pool;
+    struct pinm_shape shape;
+    size_t need; /* the usable size of a chunk that is sure to hold the block */
+    struct pinm_block block;
+    struct pinm_obstacle obstacle;
+};
+
+/* The functions that return bool say whether the request is settled, with a block or with an obstacle that stays. */
+
+static bool supply_take_locked(struct supply_request *request, struct pinm_arena *arena) {
+    enum pinm_taken taken = pinm_arena_take(arena, request->shape, &request->block);
+    if (taken == PINM_NO_ROOM) return false;
+    request->obstacle = PINM_OBSTACLE(taken == PINM_TAKEN ? PINM_CLEAR : PINM_NO_BOOKKEEPING);
+    if (taken == PINM_TAKEN && request->shape.size_class && pinm_cache_enter(request->cache)) {
+        pinm_cache_fill(request->cache, request->block.extent);
+        pinm_cache_leave(request->cache);
+    }
+    return true;
+}
+
+static bool supply_take(struct supply_request *request, struct pinm_arena *arena) {
+    pinm_spin_lock(&arena->lock);
+    bool settled = supply_take_locked(request, arena);
+    pinm_spin_unlock(&arena->lock);
+    return settled;
+}
+
+/* The block is cut before another thread can see the chunk. Needs pinm_pools.lock. */
+static bool supply_take_with_chunk(struct supply_request *request, struct pinm_chunk *chunk) {
+    struct pinm_arena *home = request->cache->home;
+    pinm_spin_lock(&home->lock);
+    pinm_chunk_attach(chunk, home);
+    bool settled = request->need && supply_take_locked(request, home);
+    pinm_spin_unlock(&home->lock);
+    return settled;
+}
+
+static bool supply_take_anywhere(struct supply_request *request) {
+    if (supply_take(request, request->cache->home)) return true;
+    struct pinm_arena *arena;
+    for (size_t i = 0; (arena = pinm_pool_arena(request->pool, i)); i++) {
+        if (arena != request->cache->home && supply_take(request, arena)) return true;
+    }
+    return false;
+}
+
+/* Moves another arena's smallest idle chunk that will do to this thread's, so that the two do not share a lock. */
+static bool supply_adopt(struct supply_request *request) {
+    struct pinm_chunk *best = NULL;
+    pinm_pools_lock();
+    PINM_LIST_EACH(link, &request->pool->chunks) {
+        struct pinm_chunk *chunk = PINM_CHUNK_OF(link);
+        size_t usable = pinm_chunk_usable(chunk);
+        if (chunk->is_reserve || chunk->anchor.arena == request->cache->home || usable < request->need) continue;
+        if ((!best || usable < pinm_chunk_usable(best)) && pinm_chunk_is_idle(chunk)) best = chunk;
+    }
+    bool settled = best && pinm_chunk_detach(best, 0) && supply_take_with_chunk(request, best);
+    pinm_pools_unlock();
+    return settled;
+}
+
+static bool supply_search(struct supply_request *request) {
+    struct pinm_cache *cache = request->cache;
+    if (supply_take(request, cache->home)) return true;
+    /* Looking for an idle chunk takes the process's lock, so a thread that lives off other arenas does it seldom. */
+    if (pinm_pool_arena(request->pool, 1) && cache->borrowings++ % 32 == 0 && supply_adopt(request)) {
+        cache->borrowings = 0;
+        return true;
+    }
+    return supply_take_anywhere(request);
+}
+
+static bool supply_take_back(struct supply_request *request) {
+    struct pinmem_pool *pool = request->pool;
+    (void)pinm_pending_poll(false);
+    if (pool->reserve) pinm_watch_end_quarantine();
+    if (pinm_cache_enter(request->cache)) {
+        pinm_cache_flush(request->cache);
+        pinm_cache_leave(request->cache);
+    }
+    if (supply_take_anywhere(request)) return true;
+
+    /* Draining interrupts the other threads. If that keeps rescuing small blocks the pool is too tight, and grows. */
+    pinm_pools_lock();
+    bool worthwhile = request->need >= PINM_MIB || pool->reserve || pool->rescues++ < 16;
+    bool settled = worthwhile && pinm_caches_drain(pool) && supply_take_anywhere(request);
+    pinm_pools_unlock();
+    return settled;
+}
+
+static bool supply_pin(struct supply_request *request, size_t size, bool exact, bool is_reserve) {
+    struct pinm_chunk *chunk;
+    request->obstacle = pinm_chunk_pin(request->pool, size, exact, &chunk);
+    if (request->obstacle.kind) return !pinm_obstacle_is_shortage(request->obstacle);
+    chunk->is_reserve = is_reserve;
+    if (is_reserve) request->pool->reserve_state = PINM_RESERVE_HELD;
+    request->pool->rescues = 0;
+    supply_take_with_chunk(request, chunk);
+    pinm_pools_unlock();
+    return true;
+}
+
+/* One thread pins the reserve. The others wait for it, and then find their blocks there. */
+static bool supply_pin_reserve(struct supply_request *request) {
+    struct pinmem_pool *pool = request->pool;
+    size_t need = request->need;
+    pinm_pools_lock();
+    while (pool->reserve_state == PINM_RESERVE_PINNING) pinm_budget_wait();
+    enum pinm_reserve state = pool->reserve_state;
+    bool fits = need <= PINM_ROUND_UP(pool->reserve, pinm_classes.page_size);
+    bool mine = state == PINM_RESERVE_DUE || (state == PINM_RESERVE_GONE && fits);
+    if (mine) pool->reserve_state = PINM_RESERVE_PINNING;
+    pinm_pools_unlock();
+    if (!mine) return need && supply_take_anywhere(request);
+
+    if (!fits) request->need = 0;
+    bool settled = supply_pin(request, pool->reserve, true, true);
+    if (!settled && state == PINM_RESERVE_DUE) {
+        pinm_reclaim_blocks(NULL);
+        (void)pinm_reclaim(NULL, (struct pinm_reclaim){.bytes = SIZE_MAX}, NULL);
+        supply_pin(request, pool->reserve, true, true);
+        settled = true;
+    }
+    request->need = need;
+    if (!request->obstacle.kind) return fits;
+
+    request->obstacle.for_reserve = true;
+    pinm_pools_lock();
+    pool->reserve_state = state;
+    pinm_budget_wake();
+    pinm_pools_unlock();
+    return settled;
+}
+
+struct pinm_obstacle pinm_supply_reserve(struct pinm_cache *cache) {
+    struct supply_request request = {.cache = cache, .pool = cache->home->pool};
+    if (request.pool->reserve) supply_pin_reserve(&request);
+    return request.obstacle;
+}
+
+/* Whether unpinning the pool's idle chunks would leave its own limit room for the block. */
+static bool supply_unpinning_helps(const struct supply_request *request, bool reserve) {
+    struct pinmem_pool *pool = request->pool;
+    pinm_pools_lock();
+    size_t room = pool->limit - pool->charged;
+    bool helps = request->need <= room || request->need - room <= pinm_reclaim_idle_bytes(pool, reserve);
+    pinm_pools_unlock();
+    return helps;
+}
+
+static bool supply_grow(struct supply_request *request) {
+    struct pinmem_pool *pool = request->pool;
+    size_t need = request->need, released = 0;
+    /* Every idle chunk is too small, so they make way for the new one. */
+    if (supply_unpinning_helps(request, false) && pinm_reclaim(pool, (struct pinm_reclaim){.bytes = need}, &released)) {
+        released = 0;
+    }
+    pinm_pools_lock();
+    bool whole = pinm_growth_takes_limit(pool, need);
+    size_t size = pinm_growth_size(pool, need, released);
+    pinm_pools_unlock();
+    if (whole && supply_pin(request, pool->limit, true, false)) return true;
+    for (; size > need; size = size / 2 / need * need) {
+        if (supply_pin(request, size, false, false)) return true;
+    }
+    return supply_pin(request, need, true, false);
+}
+
+/* The last attempt before a refusal, with the caches stopped. */
+static bool supply_insist(struct supply_request *request) {
+    struct pinmem_pool *pool = request->pool;
+    struct pinm_reclaim idle = {.bytes = SIZE_MAX};
+    pinm_reclaim_blocks(pool);
+    pinm_pools_lock(); /* so that no chunk changes arenas during the search */
+    bool settled = supply_take_anywhere(request);
+    pinm_pools_unlock();
+    if (settled) return true;
+
+    if (!supply_unpinning_helps(request, true)) return supply_pin(request, request->need, true, false);
+    (void)pinm_reclaim(pool, idle, NULL);
+    if (supply_pin(request, request->need, true, false)) return true;
+    if (request->obstacle.kind != PINM_POOL_LIMIT) {
+        size_t released;
+        pinm_reclaim_blocks(NULL);
+        (void)pinm_reclaim(NULL, idle, &released);
+        if (released && supply_pin(request, request->need, true, false)) return true;
+    }
+
+    /* An idle reserve is too small for the block. It goes only if that is sure to make room under the limits. */
+    pinm_pools_lock();
+    size_t room = pinm_budget_room(pool);
+    idle.reserves = request->need > room && request->need - room <= pinm_reclaim_idle_bytes(pool, true);
+    pinm_pools_unlock();
+    return idle.reserves && !pinm_reclaim(pool, idle, NULL) && supply_pin(request, request->need, true, false);
+}
+
+static void supply_insist_until_settled(struct supply_request *request) {
+    pinm_pools_lock();
+    pinm_caches_stop(request->pool);
+    /* What another thread is pinning may have room to spare, and what it is unpinning makes room. */
+    for (int round = 0; round < 16; round++) {
+        uint64_t seen = pinm_budget_changes();
+        pinm_pools_unlock();
+        bool settled = supply_insist(request);
+        pinm_pools_lock();
+        if (settled || !pinm_budget_settle(seen)) break;
+    }
+    pinm_caches_resume(request->pool);
+    pinm_pools_unlock();
+}
+
+bool pinm_supply_is_hopeless(const struct pinmem_pool *pool, size_t size) {
+    if (size > PINM_SIZE_MAX) return true;
+    size = PINM_ROUND_UP(PINM_MAX(size, 1), pinm_classes.page_size);
+    return size > PINM_MIN(pool->limit, pinm_pools.limit) &&
+           size > PINM_ROUND_UP(pool->reserve, pinm_classes.page_size);
+}
+
+struct pinm_obstacle pinm_supply(struct pinm_cache *cache, struct pinm_shape shape, struct pinm_block *block) {
+    size_t page = pinm_classes.page_size;
+    struct supply_request request = {
+        .cache = cache,
+        .pool = cache->home->pool,
+        .shape = shape,
+        .need = PINM_ROUND_UP(shape.size, page) + PINM_MAX(shape.alignment, page) - page,
+    };
+    bool settled = supply_search(&request) || supply_take_back(&request) ||
+                   (request.pool->reserve && supply_pin_reserve(&request)) || supply_grow(&request);
+    if (!settled) supply_insist_until_settled(&request);
+    *block = request.block;
+    return request.obstacle;
+}
