@@ -214,7 +214,9 @@ static void supply_insist_until_settled(struct supply_request *request) {
         pinm_pools_unlock();
         bool settled = supply_insist(request);
         pinm_pools_lock();
-        if (settled || !pinm_budget_settle(seen)) break;
+        /* Another pool's call may wait for a device, and cannot make room under this pool's own limit. */
+        bool alone = request->obstacle.kind == PINM_POOL_LIMIT && !request->pool->in_flight;
+        if (settled || !(alone ? pinm_budget_changes() != seen : pinm_budget_settle(seen))) break;
     }
     pinm_caches_resume(request->pool);
     pinm_pools_unlock();
