@@ -34,7 +34,7 @@ static inline int pinmem_backend_event_record(pinmem_backend_scope *scope, pinme
                                               pinmem_stream stream, int device, int current);
 
 /* Sets *done without waiting. An event of an unloaded runtime is done. One that the runtime will not query during a
- * capture is not done yet. */
+ * capture gives a code that maps to CAPTURE, and the capture goes on unharmed. */
 static inline int pinmem_backend_event_query(pinmem_backend_scope *scope, pinmem_backend_event event, bool *done);
 
 static inline void pinmem_backend_event_destroy(pinmem_backend_scope *scope, pinmem_backend_event event);

@@ -99,7 +99,7 @@ static inline int pinmem_backend_event_query(pinmem_backend_scope *scope, pinmem
     /* NotReady becomes the last error only on HIP before 7, where restoring the capture mode replaces it. */
     if (code == PINMEM_GPU(ErrorNotReady)) return 0;
     pinmem_gpu_note(scope, code);
-    return *done || pinmem_gpu_is_capture_error(code) ? 0 : code;
+    return *done ? 0 : code;
 }
 
 static inline void pinmem_backend_event_destroy(pinmem_backend_scope *scope, pinmem_backend_event event) {

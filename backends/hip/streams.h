@@ -42,7 +42,7 @@ static inline int pinmem_vendor_event_query(pinmem_backend_scope *scope, pinmem_
     if (ours->stream && hipGetStreamDeviceId(ours->stream) >= 0) {
         pinmem_gpu_note(scope, (int)pinmem_hip_is_capturing(ours->stream, &status));
     }
-    return status == hipStreamCaptureStatusActive ? (int)hipErrorNotReady : (int)hipEventQuery(ours->event);
+    return status == hipStreamCaptureStatusActive ? (int)hipErrorCapturedEvent : (int)hipEventQuery(ours->event);
 }
 
 static inline int pinmem_vendor_event_destroy(pinmem_backend_event event) {
