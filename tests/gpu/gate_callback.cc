@@ -1,10 +1,17 @@
 // A gate on a real runtime: a host callback that does not return until it is opened.
 #include <chrono>
+#include <cstdlib>
 #include <future>
 
 #include "tests/gpu/devices.h"
 
 namespace {
+
+// Streams that share a hardware queue would wait behind each other's gates, so ask for more queues than a test uses.
+__attribute__((constructor)) void WidenQueues() {
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
+    setenv("GPU_MAX_HW_QUEUES", "16", 0);
+}
 
 void Block(gpuStream_t /*stream*/, gpuError_t /*status*/, void *argument) {
     std::unique_ptr<std::future<void>> opened(static_cast<std::future<void> *>(argument));

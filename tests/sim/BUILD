@@ -1,4 +1,5 @@
-load("//bazel:defs.bzl", "NEEDS_SIMULATOR", "pinmem_test")
+load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:defs.bzl", "NEEDS_SIMULATOR", "by_backend", "pinmem_test")
 load(":runtime.bzl", "simulated_runtime")
 
 ENGINE = [
@@ -30,3 +31,48 @@ pinmem_test(
     target_compatible_with = NEEDS_SIMULATOR,
     deps = ["//tests/gpu:devices"],
 )
+
+cc_library(
+    name = "pool",
+    testonly = True,
+    srcs = [
+        "budget_test.cc",
+        "calls_test.cc",
+        "faults_test.cc",
+    ],
+    target_compatible_with = NEEDS_SIMULATOR,
+    deps = [
+        "//tests/gpu:pools",
+        "//tests/support:faults",
+    ],
+    alwayslink = True,
+)
+
+pinmem_test(
+    name = "pool_test",
+    srcs = [],
+    deps = [":pool"],
+)
+
+# The same tests again, as the HIP releases on either side of the default behave.
+[
+    pinmem_test(
+        name = "hip{}_test".format(release),
+        srcs = [],
+        env = {"PINMEM_SIM_HIP": version},
+        target_compatible_with = NEEDS_SIMULATOR + by_backend(
+            cuda = ["//bazel:impossible"],
+            hip = [],
+            host = [],
+        ),
+        deps = [
+            ":pool",
+            "//tests/gpu:assumptions",
+            "//tests/gpu:conformance",
+        ],
+    )
+    for release, version in [
+        (5, "50700000"),
+        (7, "70000000"),
+    ]
+]
