@@ -1,5 +1,5 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//bazel:defs.bzl", "NEEDS_GPU_BACKEND")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load("//bazel:defs.bzl", "C_OPTS", "NEEDS_GPU_BACKEND")
 
 exports_files(["gpu.h"])
 
@@ -9,4 +9,25 @@ cc_library(
     target_compatible_with = NEEDS_GPU_BACKEND,
     visibility = ["//:__subpackages__"],
     deps = ["//:direct"],
+)
+
+cc_binary(
+    name = "pipeline",
+    srcs = ["pipeline.c"],
+    copts = C_OPTS,
+    deps = [
+        ":gpu",
+        "//:pinmem",
+    ],
+)
+
+cc_test(
+    name = "pipeline_test",
+    size = "small",
+    srcs = ["pipeline.c"],
+    copts = C_OPTS,
+    deps = [
+        ":gpu",
+        "//:pinmem",
+    ],
 )
