@@ -24,7 +24,7 @@ static const void *describe_region(const struct pinmem_domain *domain, struct pi
     if (!(region.tag & PINM_TAG_IN_HEAP)) {
         heap.tag = 0;
     } else if (!heap.tag || !pinm_span_holds(heap.span, region.span)) {
-        pinm_index_find(&domain->heaps.index, region.span.start, &heap.span, &heap.tag);
+        heap.span = pinm_index_find(&domain->heaps.index, region.span.start, &heap.tag);
     }
     info->handle = pinm_tag_handle(region.tag);
     info->heap = pinm_tag_handle(heap.tag);
@@ -42,7 +42,7 @@ static pinmem_status describe_at(struct pinmem_domain *domain, const struct pinm
     if (status != PINMEM_OK) return status;
     struct pinm_entry entry;
     bool is_heap = table == &domain->heaps;
-    if (pinm_index_find(&table->index, (uintptr_t)address, &entry.span, &entry.tag)) {
+    if ((entry.span = pinm_index_find(&table->index, (uintptr_t)address, &entry.tag)).size) {
         (void)(is_heap ? describe_heap(domain, entry, info) : describe_region(domain, entry, info));
     } else if (is_heap) {
         pinm_error_set_later("no heap of the domain holds %p", address);

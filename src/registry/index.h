@@ -17,30 +17,11 @@
 #ifndef PINM_REGISTRY_INDEX_H
 #define PINM_REGISTRY_INDEX_H
 
-#include "src/registry/tree.h"
-
-#define PINM_LEAF_SLOTS 14
-#define PINM_LEAF_FULL ((1U << PINM_LEAF_SLOTS) - 1)
-
-/* size is from 1 to INT64_MAX, and start + size is at most PINM_TREE_END. */
-struct pinm_span {
-    uint64_t start, size;
-};
+#include "src/registry/search.h"
 
 struct pinm_entry {
     struct pinm_span span;
     uint64_t tag;
-};
-
-/* Four cache lines that a lookup scans, and two of tags. */
-struct pinm_leaf {
-    uint64_t state; /* a version, above a bit for each slot that readers see */
-    uint64_t low, high;
-    unsigned draft;
-    bool staged; /* it is on the index's list */
-    struct pinm_span spans[PINM_LEAF_SLOTS];
-    uint64_t tags[PINM_LEAF_SLOTS];
-    struct pinm_leaf *next_staged, *next_free;
 };
 
 /* All zeroes is an empty index. */
@@ -57,59 +38,23 @@ struct pinm_slot {
     unsigned at;
 };
 
-/* A bit for each slot, in use or not, whose span meets [last - reach, last]. */
-static inline unsigned pinm_leaf_scan(const struct pinm_leaf *leaf, uint64_t last, uint64_t reach) {
-    unsigned slots = 0;
-#pragma GCC unroll 14
-    for (int i = PINM_LEAF_SLOTS - 1; i >= 0; i--) {
-        slots += slots + (last - PINM_PEEK(leaf->spans[i].start) < PINM_PEEK(leaf->spans[i].size) + reach);
-    }
-    return slots;
+/* For any thread: the published range that holds the address, or an empty one. `tag` may be NULL, which saves a cache
+ * miss. */
+static inline struct pinm_span pinm_index_find(const struct pinm_index *index, uint64_t address, uint64_t *tag) {
+    return PINM_SEARCH->find(&index->tree, address, tag);
 }
 
-static inline bool pinm_leaf_owns(const struct pinm_leaf *leaf, uint64_t address) {
-    return PINM_PEEK(leaf->low) <= address && address < PINM_PEEK(leaf->high);
+/* For any thread: a hint for a change at the address. Asked for before the writer's lock is taken, it keeps the cache
+ * misses out of the critical section, and lets them overlap with what came before. */
+static inline struct pinm_leaf *pinm_index_hint(const struct pinm_index *index, uint64_t address) {
+    struct pinm_leaf *recent = PINM_OBSERVE(index->recent);
+    return !recent || pinm_leaf_owns(recent, address) ? recent : PINM_SEARCH->descend(&index->tree, address);
 }
-
-/* ThreadSanitizer does not model fences, and gcc says so. It needs none here, since every access is atomic. */
-#pragma GCC diagnostic push
-#if defined(__SANITIZE_THREAD__) && !defined(__clang__) && __GNUC__ >= 11
-#pragma GCC diagnostic ignored "-Wtsan"
-#endif
-
-/* For any thread: the published range that holds the address. `tag` may be NULL, which saves a cache miss. */
-static inline __attribute__((always_inline)) bool pinm_index_find(const struct pinm_index *index, uint64_t address,
-                                                                  struct pinm_span *span, uint64_t *tag) {
-    if (address == PINM_TREE_END) return false;
-    for (const struct pinm_leaf *leaf; (leaf = pinm_tree_descend(&index->tree, address));) {
-        if (tag) {
-            __builtin_prefetch(&leaf->tags[0]);
-            __builtin_prefetch(&leaf->tags[PINM_LEAF_SLOTS - 1]);
-        }
-        uint64_t state = PINM_OBSERVE(leaf->state);
-        unsigned found = pinm_leaf_scan(leaf, address, 0) & (unsigned)state;
-        bool sure;
-        if (found) {
-            int at = __builtin_ctz(found);
-            *span = (struct pinm_span){PINM_PEEK(leaf->spans[at].start), PINM_PEEK(leaf->spans[at].size)};
-            if (tag) *tag = PINM_PEEK(leaf->tags[at]);
-            sure = address - span->start < span->size; /* it may have shrunk since the scan */
-        } else {
-            sure = pinm_leaf_owns(leaf, address);
-        }
-        /* Pairs with PINM_PUBLISH: having seen any store of the writer's, the load below sees its earlier ones. */
-        __atomic_thread_fence(__ATOMIC_ACQUIRE);
-        if (__builtin_expect(sure && PINM_PEEK(leaf->state) == state, true)) return found;
-    }
-    return false;
-}
-
-#pragma GCC diagnostic pop
 
 /* The rest is for the writer, and sees staged changes. A `hint` is NULL or any leaf of the index, however stale. */
 
 static inline struct pinm_entry pinm_slot_entry(struct pinm_slot slot) {
-    return (struct pinm_entry){slot.leaf->spans[slot.at], slot.leaf->tags[slot.at]};
+    return (struct pinm_entry){pinm_leaf_span(slot.leaf, slot.at), slot.leaf->tags[slot.at]};
 }
 
 /* Readers see it at once. */
@@ -117,28 +62,84 @@ static inline void pinm_slot_set_tag(struct pinm_slot slot, uint64_t tag) {
     PINM_PUBLISH(slot.leaf->tags[slot.at], tag);
 }
 
-/* Finds a hint for each address and starts to load it, so that the cache misses of a batch overlap. */
-void pinm_index_foresee(const struct pinm_index *index, const uint64_t *addresses, size_t count,
-                        struct pinm_leaf **hints);
+static inline struct pinm_leaf *pinm_index_recall(struct pinm_index *index, struct pinm_leaf *leaf) {
+    PINM_PUBLISH(index->recent, leaf);
+    return leaf;
+}
+
+/* The leaf that owns an address below PINM_TREE_END, which becomes the recent one. NULL while there is no leaf. */
+static inline struct pinm_leaf *pinm_index_leaf(struct pinm_index *index, uint64_t address, struct pinm_leaf *hint) {
+    if (!hint && !(hint = index->recent)) return NULL;
+    return pinm_index_recall(index, pinm_leaf_owns(hint, address) ? hint : PINM_SEARCH->descend(&index->tree, address));
+}
 
 /* The entry that holds the address. */
-struct pinm_slot pinm_index_at(struct pinm_index *index, uint64_t address, struct pinm_leaf *hint);
+static inline struct pinm_slot pinm_index_at(struct pinm_index *index, uint64_t address, struct pinm_leaf *hint) {
+    struct pinm_leaf *leaf = address == PINM_TREE_END ? NULL : pinm_index_leaf(index, address, hint);
+    unsigned found = leaf ? PINM_SEARCH->meeting(leaf, (struct pinm_span){address, 1}) : 0;
+    return found ? (struct pinm_slot){leaf, (unsigned)__builtin_ctz(found)} : (struct pinm_slot){NULL, 0};
+}
 
 /* The first entry that starts at or after the address. */
 struct pinm_slot pinm_index_next(struct pinm_index *index, uint64_t address);
 
 enum pinm_index_result { PINM_INDEX_DONE, PINM_INDEX_OVERLAP, PINM_INDEX_NO_MEMORY };
 
+static inline void pinm_index_stage(struct pinm_index *index, struct pinm_leaf *leaf) {
+    if (leaf->staged) return;
+    leaf->staged = true;
+    leaf->next = index->staged;
+    index->staged = leaf;
+}
+
+static inline unsigned pinm_leaf_meeting(const struct pinm_leaf *leaf, struct pinm_span span) {
+    return span.start >= leaf->top ? 0 : PINM_SEARCH->meeting(leaf, span);
+}
+
+static inline void pinm_leaf_cover(struct pinm_leaf *leaf, struct pinm_span span) {
+    leaf->top = span.start + span.size > leaf->top ? span.start + span.size : leaf->top;
+}
+
+/* Puts an entry in the draft, and returns its bit. */
+static inline unsigned pinm_leaf_put(struct pinm_leaf *leaf, struct pinm_span span, uint64_t tag) {
+    int at = __builtin_ctz(~leaf->draft);
+    leaf->draft |= 1U << at;
+    pinm_leaf_cover(leaf, span);
+    PINM_PUBLISH(leaf->starts[at], span.start);
+    PINM_PUBLISH(leaf->sizes[at], span.size);
+    PINM_PUBLISH(leaf->tags[at], tag);
+    return 1U << at;
+}
+
+/* The slow path of an insertion. The recent leaf owns the span's start, and afterwards has room for the whole span. */
+enum pinm_index_result pinm_index_make_room(struct pinm_index *index, struct pinm_span span,
+                                            struct pinm_span *obstacle);
+
 /* Insertions and removals are not staged together. On an overlap, *obstacle is a range that is in the way. */
-enum pinm_index_result pinm_index_stage_insert(struct pinm_index *index, struct pinm_span span, uint64_t tag,
-                                               struct pinm_leaf *hint, struct pinm_span *obstacle);
-void pinm_index_stage_remove(struct pinm_index *index, struct pinm_slot slot);
+static inline __attribute__((always_inline)) enum pinm_index_result pinm_index_stage_insert(
+    struct pinm_index *index, struct pinm_span span, uint64_t tag, struct pinm_leaf *hint, struct pinm_span *obstacle) {
+    struct pinm_leaf *leaf = pinm_index_leaf(index, span.start, hint);
+    if (!leaf || leaf->draft == PINM_LEAF_FULL || span.start + span.size > leaf->high ||
+        pinm_leaf_meeting(leaf, span)) {
+        enum pinm_index_result result = pinm_index_make_room(index, span, obstacle);
+        if (result != PINM_INDEX_DONE) return result;
+        leaf = index->recent;
+    }
+    pinm_leaf_put(leaf, span, tag);
+    pinm_index_stage(index, leaf);
+    return PINM_INDEX_DONE;
+}
+
+static inline void pinm_index_stage_remove(struct pinm_index *index, struct pinm_slot slot) {
+    slot.leaf->draft &= ~(1U << slot.at);
+    pinm_index_stage(index, slot.leaf);
+}
 
 /* Stages the removal of each entry that starts within the span and has any of these bits in its tag. */
 void pinm_index_stage_clear(struct pinm_index *index, struct pinm_span span, uint64_t bits);
 
-/* Publishes or discards all that is staged. `drop` gets the tag of each entry that thereby ends. */
-void pinm_index_settle(struct pinm_index *index, bool publish, void (*drop)(struct pinm_index *index, uint64_t tag));
+/* Publishes or discards all that is staged. Lists the tags of the entries that thereby end, and returns how many. */
+size_t pinm_index_settle(struct pinm_index *index, bool publish, uint64_t *ended);
 
 /* With nothing staged. Readers see it at once. False on an overlap. */
 bool pinm_index_resize(struct pinm_index *index, struct pinm_slot slot, uint64_t size, struct pinm_span *obstacle);

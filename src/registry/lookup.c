@@ -4,10 +4,9 @@
 #include "src/registry/domain.h"
 
 pinmem_status pinmem_region_find(pinmem_domain *domain, const void *address, pinmem_range *range) {
-    struct pinm_span span;
-    bool found = pinm_index_find(&pinm_domain(domain)->regions.index, (uintptr_t)address, &span, NULL);
-    if (range) *range = found ? pinm_range_of(span) : (pinmem_range){NULL, 0};
-    return found ? PINMEM_OK : pinm_region_fail_missed(address);
+    struct pinm_span span = pinm_index_find(&pinm_domain(domain)->regions.index, (uintptr_t)address, NULL);
+    if (range) *range = pinm_range_of(span);
+    return span.size ? PINMEM_OK : pinm_region_fail_missed(address);
 }
 
 __attribute__((cold, noinline)) static pinmem_status lookup_fail_check(struct pinm_span region, unsigned allowed,
@@ -26,7 +25,7 @@ pinmem_status pinmem_region_check(pinmem_domain *domain, const void *ptr, size_t
     if (access > PINM_TAG_ACCESS) return pinm_access_fail_unknown(access);
     struct pinm_span region, wanted = {(uintptr_t)ptr, size};
     uint64_t tag;
-    if (!pinm_index_find(&pinm_domain(domain)->regions.index, wanted.start, &region, &tag)) {
+    if (!(region = pinm_index_find(&pinm_domain(domain)->regions.index, wanted.start, &tag)).size) {
         return pinm_region_fail_missed(ptr);
     }
     if (pinm_span_holds(region, wanted) && !(access & ~tag)) return PINMEM_OK;

@@ -5,12 +5,13 @@
 
 #include "src/os/callsite.h"
 #include "src/registry/domain.h"
+#include "src/registry/hints.h"
 
-/* How many of a batch's regions have their leaves loaded at a time. */
-#define REGIONS_STRIDE 32
+/* The calls for batches are compiled twice: a batch of one, the usual call, sheds the loops and the hints. */
+#define REGIONS_INLINE static inline __attribute__((always_inline))
 
 static size_t regions_stride(size_t left) {
-    return left < REGIONS_STRIDE ? left : REGIONS_STRIDE;
+    return left < PINM_HINTS_MAX ? left : PINM_HINTS_MAX;
 }
 
 __attribute__((cold)) static pinmem_status regions_fail_at(pinmem_status status, size_t index, size_t count) {
@@ -34,25 +35,23 @@ static inline pinmem_status region_check_span(struct pinm_span span, const struc
                      PINM_SPAN(span), PINM_SPAN(*heap));
 }
 
-static pinmem_status regions_stage_insert(struct pinm_table *table, const struct pinm_span *heap,
-                                          const pinmem_range *ranges, size_t count, pinmem_region *handles,
-                                          const struct pinm_details *details) {
+REGIONS_INLINE pinmem_status regions_stage_insert(struct pinm_table *table, const struct pinm_span *heap,
+                                                  const pinmem_range *ranges, size_t count, pinmem_region *handles,
+                                                  const struct pinm_details *details, struct pinm_leaf *hint) {
     unsigned flags = PINM_TAG_ACCESS | (heap ? PINM_TAG_IN_HEAP : 0);
-    struct pinm_leaf *hints[REGIONS_STRIDE];
-    hints[0] = NULL;
+    struct pinm_hints hints;
     for (size_t i = 0; i < count; i++) {
-        if (i % REGIONS_STRIDE == 0 && count > 1) {
-            uint64_t starts[REGIONS_STRIDE];
+        if (i % PINM_HINTS_MAX == 0 && count > 1) {
             size_t stride = regions_stride(count - i);
-            for (size_t k = 0; k < stride; k++) starts[k] = (uintptr_t)ranges[i + k].ptr;
-            pinm_index_foresee(&table->index, starts, stride, hints);
+            for (size_t k = 0; k < stride; k++) hints.addresses[k] = (uintptr_t)ranges[i + k].ptr;
+            pinm_hints_find(&hints, &table->index, stride);
         }
+        if (count > 1) hint = pinm_hints_take(&hints, i % PINM_HINTS_MAX);
         struct pinm_span span = pinm_span_of(ranges[i]), obstacle;
         pinmem_status status = region_check_span(span, heap);
         if (status != PINMEM_OK) return regions_fail_at(status, i, count);
         uint64_t handle;
-        enum pinm_index_result result =
-            pinm_table_stage_insert(table, span, flags, details, hints[i % REGIONS_STRIDE], &handle, &obstacle);
+        enum pinm_index_result result = pinm_table_stage_insert(table, span, flags, details, hint, &handle, &obstacle);
         if (result != PINM_INDEX_DONE) {
             return regions_fail_at(pinm_span_fail_refused("region", span, result, &obstacle), i, count);
         }
@@ -61,8 +60,9 @@ static pinmem_status regions_stage_insert(struct pinm_table *table, const struct
     return PINMEM_OK;
 }
 
-static pinmem_status regions_insert(struct pinmem_domain *domain, pinmem_heap heap, const pinmem_range *ranges,
-                                    size_t count, pinmem_region *handles, const void *site) {
+REGIONS_INLINE pinmem_status regions_insert(struct pinmem_domain *domain, pinmem_heap heap, const pinmem_range *ranges,
+                                            size_t count, pinmem_region *handles, const void *site,
+                                            struct pinm_leaf *hint) {
     pinmem_status status = PINMEM_OK;
     if (heap && heap != pinm_tag_handle(domain->recent_heap.tag)) status = pinm_heap_select(domain, heap);
     if (status != PINMEM_OK || !count) return status;
@@ -71,7 +71,7 @@ static pinmem_status regions_insert(struct pinmem_domain *domain, pinmem_heap he
 
     struct pinm_details details = {.site = site};
     status = regions_stage_insert(&domain->regions, heap ? &domain->recent_heap.span : NULL, ranges, count, handles,
-                                  domain->keeps_sites ? &details : NULL);
+                                  domain->keeps_sites ? &details : NULL, hint);
     pinm_table_settle(&domain->regions, status == PINMEM_OK);
     if (status == PINMEM_OK && domain->observer) {
         void *observed = heap ? pinm_table_details(&domain->heaps, domain->recent_heap.tag).user_data : NULL;
@@ -80,14 +80,23 @@ static pinmem_status regions_insert(struct pinmem_domain *domain, pinmem_heap he
     return status;
 }
 
-pinmem_status pinm_regions_register_at(pinmem_domain *domain, pinmem_heap heap, const pinmem_range *ranges,
-                                       size_t count, pinmem_region *handles, const void *site) {
+REGIONS_INLINE pinmem_status regions_register(pinmem_domain *domain, pinmem_heap heap, const pinmem_range *ranges,
+                                              size_t count, pinmem_region *handles, const void *site) {
+    domain = pinm_domain(domain);
+    struct pinm_leaf *hint =
+        count == 1 && ranges ? pinm_index_hint(&domain->regions.index, (uintptr_t)ranges->ptr) : NULL;
     pinmem_status status = regions_check_array(ranges, count);
-    if (status == PINMEM_OK) status = pinm_domain_enter(domain = pinm_domain(domain));
+    if (status == PINMEM_OK) status = pinm_domain_enter(domain);
     if (status == PINMEM_OK)
-        status = pinm_domain_leave(domain, regions_insert(domain, heap, ranges, count, handles, site));
+        status = pinm_domain_leave(domain, regions_insert(domain, heap, ranges, count, handles, site, hint));
     if (status != PINMEM_OK && handles && count <= PINMEM_REGIONS_MAX) memset(handles, 0, count * sizeof *handles);
     return status;
+}
+
+pinmem_status pinm_regions_register_at(pinmem_domain *domain, pinmem_heap heap, const pinmem_range *ranges,
+                                       size_t count, pinmem_region *handles, const void *site) {
+    return count == 1 ? regions_register(domain, heap, ranges, 1, handles, site)
+                      : regions_register(domain, heap, ranges, count, handles, site);
 }
 
 pinmem_status pinmem_regions_register(pinmem_domain *domain, pinmem_heap heap, const pinmem_range *ranges, size_t count,
@@ -99,6 +108,11 @@ pinmem_status pinmem_regions_register(pinmem_domain *domain, pinmem_heap heap, c
 static inline uint64_t region_start(const struct pinm_table *table, pinmem_region_ref ref) {
     if (ref.kind == PINMEM_REF_POINTER) return (uintptr_t)ref.pointer;
     return ref.kind == PINMEM_REF_HANDLE ? pinm_table_start(table, ref.handle) : PINM_TREE_END;
+}
+
+/* Before the lock is taken. A handle cannot be followed until then. */
+static inline struct pinm_leaf *region_hint(const struct pinmem_domain *domain, pinmem_region_ref ref) {
+    return ref.kind == PINMEM_REF_POINTER ? pinm_index_hint(&domain->regions.index, (uintptr_t)ref.pointer) : NULL;
 }
 
 static inline bool region_is_named_by(struct pinm_entry entry, pinmem_region_ref ref) {
@@ -113,7 +127,7 @@ __attribute__((cold)) static pinmem_status region_fail_unknown(const struct pinm
                          (int)ref.kind);
     }
     struct pinm_entry shown;
-    bool found = pinm_index_find(&table->index, region_start(table, ref), &shown.span, &shown.tag);
+    bool found = (shown.span = pinm_index_find(&table->index, region_start(table, ref), &shown.tag)).size;
     if (found && region_is_named_by(shown, ref)) {
         return PINM_FAIL(PINMEM_ERR_NOT_FOUND, "the region %s is named twice in the batch; name it once",
                          PINM_SPAN(shown.span));
@@ -131,36 +145,38 @@ __attribute__((cold)) static pinmem_status region_fail_unknown(const struct pinm
                      ref.pointer);
 }
 
-static inline pinmem_status region_resolve(struct pinm_table *table, pinmem_region_ref ref, struct pinm_leaf *hint,
-                                           struct pinm_slot *slot) {
+REGIONS_INLINE pinmem_status region_resolve(struct pinm_table *table, pinmem_region_ref ref, struct pinm_leaf *hint,
+                                            struct pinm_slot *slot) {
     *slot = pinm_index_at(&table->index, region_start(table, ref), hint);
     if (slot->leaf && region_is_named_by(pinm_slot_entry(*slot), ref)) return PINMEM_OK;
     return region_fail_unknown(table, ref);
 }
 
-static pinmem_status regions_stage_remove(struct pinm_table *table, const pinmem_region_ref *refs, size_t count) {
-    struct pinm_leaf *hints[REGIONS_STRIDE];
-    hints[0] = NULL;
+REGIONS_INLINE pinmem_status regions_stage_remove(struct pinm_table *table, const pinmem_region_ref *refs, size_t count,
+                                                  struct pinm_leaf *hint) {
+    struct pinm_hints hints;
     for (size_t i = 0; i < count; i++) {
-        if (i % REGIONS_STRIDE == 0 && count > 1) {
-            uint64_t starts[REGIONS_STRIDE];
+        if (i % PINM_HINTS_MAX == 0 && count > 1) {
             size_t stride = regions_stride(count - i);
-            for (size_t k = 0; k < stride; k++) starts[k] = region_start(table, refs[i + k]);
-            pinm_index_foresee(&table->index, starts, stride, hints);
+            for (size_t k = 0; k < stride; k++) hints.addresses[k] = region_start(table, refs[i + k]);
+            pinm_hints_find(&hints, &table->index, stride);
         }
+        if (count > 1) hint = pinm_hints_take(&hints, i % PINM_HINTS_MAX);
         struct pinm_slot slot;
-        pinmem_status status = region_resolve(table, refs[i], hints[i % REGIONS_STRIDE], &slot);
+        pinmem_status status = region_resolve(table, refs[i], hint, &slot);
         if (status != PINMEM_OK) return regions_fail_at(status, i, count);
         pinm_index_stage_remove(&table->index, slot);
     }
     return PINMEM_OK;
 }
 
-pinmem_status pinmem_regions_unregister(pinmem_domain *domain, const pinmem_region_ref *refs, size_t count) {
+REGIONS_INLINE pinmem_status regions_unregister(pinmem_domain *domain, const pinmem_region_ref *refs, size_t count) {
+    domain = pinm_domain(domain);
+    struct pinm_leaf *hint = count == 1 && refs ? region_hint(domain, *refs) : NULL;
     pinmem_status status = regions_check_array(refs, count);
-    if (status == PINMEM_OK) status = pinm_domain_enter(domain = pinm_domain(domain));
+    if (status == PINMEM_OK) status = pinm_domain_enter(domain);
     if (status != PINMEM_OK) return status;
-    status = regions_stage_remove(&domain->regions, refs, count);
+    status = regions_stage_remove(&domain->regions, refs, count, hint);
     if (status == PINMEM_OK && domain->observer) {
         for (size_t i = 0; i < count; i++) {
             domain->observer->region_unregister(domain->observed_as,
@@ -171,11 +187,16 @@ pinmem_status pinmem_regions_unregister(pinmem_domain *domain, const pinmem_regi
     return pinm_domain_leave(domain, status);
 }
 
+pinmem_status pinmem_regions_unregister(pinmem_domain *domain, const pinmem_region_ref *refs, size_t count) {
+    return count == 1 ? regions_unregister(domain, refs, 1) : regions_unregister(domain, refs, count);
+}
+
 /* Locks the domain and finds the region, unless it fails. */
 static pinmem_status region_enter(struct pinmem_domain *domain, pinmem_region_ref ref, struct pinm_slot *slot) {
+    struct pinm_leaf *hint = region_hint(domain, ref);
     pinmem_status status = pinm_domain_enter(domain);
     if (status != PINMEM_OK) return status;
-    status = region_resolve(&domain->regions, ref, NULL, slot);
+    status = region_resolve(&domain->regions, ref, hint, slot);
     return status == PINMEM_OK ? status : pinm_domain_leave(domain, status);
 }
 
@@ -185,7 +206,8 @@ pinmem_status pinmem_region_resize(pinmem_domain *domain, pinmem_region_ref ref,
     if (status != PINMEM_OK) return status;
     struct pinm_entry region = pinm_slot_entry(slot);
     struct pinm_span span = {region.span.start, size}, heap, obstacle;
-    bool in_heap = region.tag & PINM_TAG_IN_HEAP && pinm_index_find(&domain->heaps.index, span.start, &heap, NULL);
+    bool in_heap =
+        region.tag & PINM_TAG_IN_HEAP && (heap = pinm_index_find(&domain->heaps.index, span.start, NULL)).size;
     status = region_check_span(span, in_heap ? &heap : NULL);
     if (status == PINMEM_OK && !pinm_index_resize(&domain->regions.index, slot, size, &obstacle)) {
         status = pinm_span_fail_refused("region", span, PINM_INDEX_OVERLAP, &obstacle);

@@ -25,8 +25,8 @@ static void *slab_map_huge_page(void) {
 
 void *pinm_slabs_take(struct pinm_slabs *slabs, size_t size) {
     if (slabs->left < size) {
-        size_t eighth = slabs->bytes / 8 / size * size;
-        size_t bytes = slabs->bytes >= 2 * SLAB_HUGE_PAGE ? SLAB_HUGE_PAGE : PINM_SLAB_LINE + size + eighth;
+        size_t third = slabs->bytes / 3 / size * size;
+        size_t bytes = slabs->bytes >= 2 * SLAB_HUGE_PAGE ? SLAB_HUGE_PAGE : PINM_SLAB_LINE + size + third;
         struct pinm_slab *slab = bytes == SLAB_HUGE_PAGE ? slab_map_huge_page() : aligned_alloc(PINM_SLAB_LINE, bytes);
         if (!slab) return NULL;
         *slab = (struct pinm_slab){slabs->newest, bytes};

@@ -4,13 +4,9 @@
 #define TREE_SPARSE (PINM_TREE_FANOUT / 4)
 #define TREE_JOINED (PINM_TREE_FANOUT * 3 / 4)
 
-void pinm_tree_trace(const struct pinm_tree *tree, uint64_t address, struct pinm_tree_path *path) {
-    struct pinm_branch *branch = pinm_tree_top(tree->root);
-    for (unsigned level = pinm_tree_height(tree->root); level; level--) {
-        path->branch[level] = branch;
-        path->child[level] = (unsigned)pinm_branch_search(branch, address);
-        branch = branch->children[path->child[level]];
-    }
+static inline void branch_set_key(struct pinm_branch *branch, size_t at, uint64_t key) {
+    PINM_PUBLISH(branch->keys[at], key);
+    if (at % PINM_TREE_GROUP == 0) PINM_PUBLISH(branch->heads[at / PINM_TREE_GROUP], key);
 }
 
 static struct pinm_branch *branch_create(struct pinm_tree *tree, unsigned level, void *only_child) {
@@ -21,7 +17,7 @@ static struct pinm_branch *branch_create(struct pinm_tree *tree, unsigned level,
         return NULL;
     }
     for (unsigned i = 0; i < PINM_TREE_FANOUT; i++) PINM_PUBLISH(branch->children[i], only_child);
-    for (unsigned i = 1; i < PINM_TREE_FANOUT; i++) PINM_PUBLISH(branch->keys[i], PINM_TREE_END);
+    for (unsigned i = 0; i < PINM_TREE_FANOUT; i++) branch_set_key(branch, i, i ? PINM_TREE_END : 0);
     branch->count = 1;
     return branch;
 }
@@ -35,20 +31,20 @@ static void branch_retire(struct pinm_tree *tree, unsigned level, struct pinm_br
 static void branch_insert(struct pinm_branch *branch, unsigned at, uint64_t key, void *child) {
     for (size_t i = branch->count++; i > at; i--) {
         PINM_PUBLISH(branch->children[i], branch->children[i - 1]);
-        PINM_PUBLISH(branch->keys[i], branch->keys[i - 1]);
+        branch_set_key(branch, i, branch->keys[i - 1]);
     }
     PINM_PUBLISH(branch->children[at], child);
-    PINM_PUBLISH(branch->keys[at], key);
+    branch_set_key(branch, at, key);
 }
 
 /* The child before `at` takes over its range. */
 static void branch_remove(struct pinm_branch *branch, unsigned at) {
     size_t last = --branch->count;
     for (size_t i = at; i < last; i++) {
-        PINM_PUBLISH(branch->keys[i], branch->keys[i + 1]);
+        branch_set_key(branch, i, branch->keys[i + 1]);
         PINM_PUBLISH(branch->children[i], branch->children[i + 1]);
     }
-    PINM_PUBLISH(branch->keys[last], PINM_TREE_END);
+    branch_set_key(branch, last, PINM_TREE_END);
 }
 
 static void branch_append_from(struct pinm_branch *to, const struct pinm_branch *from, unsigned first) {
@@ -58,7 +54,7 @@ static void branch_append_from(struct pinm_branch *to, const struct pinm_branch 
 /* Adds a child after the path's at this level. A full branch changes only once its parent has taken its new half. */
 static bool tree_insert_at(struct pinm_tree *tree, const struct pinm_tree_path *path, unsigned level, uint64_t key,
                            void *child, bool last) {
-    if (level > pinm_tree_height(tree->root)) {
+    if (level > path->height) {
         struct pinm_branch *top = branch_create(tree, level, pinm_tree_top(tree->root));
         if (!top) return false;
         branch_insert(top, 1, key, child);
@@ -86,25 +82,18 @@ static bool tree_insert_at(struct pinm_tree *tree, const struct pinm_tree_path *
     return true;
 }
 
-bool pinm_tree_insert(struct pinm_tree *tree, uint64_t key, void *leaf, bool last) {
-    struct pinm_tree_path path;
-    pinm_tree_trace(tree, key, &path);
-    return tree_insert_at(tree, &path, 1, key, leaf, last);
+bool pinm_tree_insert(struct pinm_tree *tree, const struct pinm_tree_path *path, uint64_t key, void *leaf, bool last) {
+    return tree_insert_at(tree, path, 1, key, leaf, last);
 }
 
-void pinm_tree_raise(struct pinm_tree *tree, uint64_t key, uint64_t new_key) {
-    for (struct pinm_branch *branch = pinm_tree_top(tree->root);;) {
-        size_t at = pinm_branch_search(branch, key);
-        if (at && branch->keys[at] == key) {
-            PINM_PUBLISH(branch->keys[at], new_key);
-            return;
-        }
-        branch = branch->children[at];
-    }
+void pinm_tree_raise(const struct pinm_tree_path *path, uint64_t key) {
+    unsigned level = 1;
+    while (path->child[level] == 0) level++;
+    branch_set_key(path->branch[level], path->child[level], key);
 }
 
-unsigned pinm_tree_fork_level(const struct pinm_tree *tree, const struct pinm_tree_path *path) {
-    for (unsigned level = 1; level <= pinm_tree_height(tree->root); level++) {
+unsigned pinm_tree_fork_level(const struct pinm_tree_path *path) {
+    for (unsigned level = 1; level <= path->height; level++) {
         if (path->branch[level]->count > 1) return level;
     }
     return 0;
@@ -123,7 +112,7 @@ static bool tree_join(struct pinm_tree *tree, unsigned level, struct pinm_branch
 }
 
 void pinm_tree_remove(struct pinm_tree *tree, const struct pinm_tree_path *path, bool to_next) {
-    unsigned level = pinm_tree_fork_level(tree, path), height = pinm_tree_height(tree->root);
+    unsigned level = pinm_tree_fork_level(path), height = path->height;
     struct pinm_branch *branch = path->branch[level];
     unsigned at = path->child[level];
     if (to_next) PINM_PUBLISH(branch->children[at], branch->children[at + 1]);

@@ -15,23 +15,24 @@
 #include "src/registry/slabs.h"
 
 /* Every store that a reader can see is a release, so that they become visible in the order written. They pair with
- * the readers' PINM_OBSERVE, and with the fence in pinm_index_find for what readers only PINM_PEEK at. */
+ * the readers' PINM_OBSERVE, and with the fence in search.c for what readers only PINM_PEEK at. */
 #define PINM_PUBLISH(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define PINM_OBSERVE(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define PINM_PEEK(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 
+#define PINM_TREE_GROUP 8
 #define PINM_TREE_FANOUT 64
 #define PINM_TREE_LEVELS 16      /* a level takes 30 times the splits of the one below, so 2^64 calls stay under this */
 #define PINM_TREE_END UINT64_MAX /* above every address in the tree */
 
-/* Child i has the addresses from keys[i] up to keys[i + 1]. Unused keys are PINM_TREE_END. */
+/* Child i has the addresses from keys[i] up to keys[i + 1]. The first key is 0, and unused ones are PINM_TREE_END. A
+ * search reads the line of heads, and then one line of keys. */
 struct pinm_branch {
-    union {
-        uint64_t keys[PINM_TREE_FANOUT]; /* keys[0] is never needed, and lends its place to: */
-        unsigned count;
-        struct pinm_branch *next_free;
-    };
+    _Alignas(PINM_SLAB_LINE) uint64_t heads[PINM_TREE_GROUP]; /* the first key of each group */
+    uint64_t keys[PINM_TREE_FANOUT];
     void *children[PINM_TREE_FANOUT];
+    unsigned count;
+    struct pinm_branch *next_free;
 };
 
 /* All zeroes is a tree with no leaf. Leaves are at level 0. */
@@ -43,6 +44,7 @@ struct pinm_tree {
 
 /* The way to a leaf: at each level from 1, the branch and the child taken. A change to the tree spoils it. */
 struct pinm_tree_path {
+    unsigned height;
     struct pinm_branch *branch[PINM_TREE_LEVELS];
     unsigned child[PINM_TREE_LEVELS];
 };
@@ -55,43 +57,15 @@ static inline void *pinm_tree_top(uintptr_t root) {
     return (void *)(root - pinm_tree_height(root));
 }
 
-/* Three rounds of three independent comparisons, with no branch to mispredict. */
-static inline size_t pinm_branch_search(const struct pinm_branch *branch, uint64_t address) {
-    size_t at = 0;
-#pragma GCC unroll 3
-    for (size_t step = PINM_TREE_FANOUT / 4; step; step /= 4) {
-        const uint64_t *keys = branch->keys + at;
-        at += step * ((size_t)(PINM_PEEK(keys[step]) <= address) + (PINM_PEEK(keys[2 * step]) <= address) +
-                      (PINM_PEEK(keys[3 * step]) <= address));
-    }
-    return at;
-}
-
-static inline void *pinm_branch_child(const struct pinm_branch *branch, uint64_t address) {
-    return PINM_OBSERVE(branch->children[pinm_branch_search(branch, address)]);
-}
-
-/* The leaf for an address below PINM_TREE_END, or NULL if there is none yet. */
-static inline void *pinm_tree_descend(const struct pinm_tree *tree, uint64_t address) {
-    uintptr_t root = PINM_OBSERVE(tree->root);
-    void *node = pinm_tree_top(root);
-    for (unsigned level = pinm_tree_height(root); level; level--) node = pinm_branch_child(node, address);
-    return node;
-}
-
-/* The rest is for the writer. */
-
-void pinm_tree_trace(const struct pinm_tree *tree, uint64_t address, struct pinm_tree_path *path);
-
-/* Gives `leaf` the addresses from `key` up, of the leaf that has them now. `last` says that this is the tree's last
+/* Gives `leaf` the addresses of the path's leaf from `key` up. `last` says that this is the tree's last
  * leaf. False if out of memory, and then nothing has changed. */
-bool pinm_tree_insert(struct pinm_tree *tree, uint64_t key, void *leaf, bool last);
+bool pinm_tree_insert(struct pinm_tree *tree, const struct pinm_tree_path *path, uint64_t key, void *leaf, bool last);
 
-/* Moves the boundary between two leaves up from `key`. */
-void pinm_tree_raise(struct pinm_tree *tree, uint64_t key, uint64_t new_key);
+/* Gives the addresses of the path's leaf that are below `key` to the leaf before it. */
+void pinm_tree_raise(const struct pinm_tree_path *path, uint64_t key);
 
 /* The lowest level at which the path's branch has another child, or 0 if its leaf is the only one. */
-unsigned pinm_tree_fork_level(const struct pinm_tree *tree, const struct pinm_tree_path *path);
+unsigned pinm_tree_fork_level(const struct pinm_tree_path *path);
 
 /* Removes the path's leaf. Its addresses go to the next leaf or the one before, which must be on the side where the
  * branch at the fork level has another child. */

@@ -4,10 +4,12 @@
 
 #include <random>
 
+#include "tests/registry/internals.h"
+
 namespace {
 
 // Fills the domain and drains it, again and again, so that the index grows and loses levels.
-void Cycle(uint64_t base, uint64_t grain, uint64_t cells, size_t peak, int rounds) {
+void CycleOnce(uint64_t base, uint64_t grain, uint64_t cells, size_t peak, int rounds) {
     std::mt19937_64 random(base ^ grain ^ cells);
     RegistryModel model([&](uint64_t bound) { return random() % bound; }, base, grain, cells);
     for (int round = 0; round < rounds; round++) {
@@ -23,20 +25,24 @@ void Cycle(uint64_t base, uint64_t grain, uint64_t cells, size_t peak, int round
     }
 }
 
-TEST(Model, AgreesOnSingleBytesFromAddressZero) {
+void Cycle(uint64_t base, uint64_t grain, uint64_t cells, size_t peak, int rounds) {
+    for (unsigned version = 0; UseSearch(version); version++) CycleOnce(base, grain, cells, peak, rounds);
+}
+
+TEST(RegistryModel, AgreesOnSingleBytesFromAddressZero) {
     Cycle(0, 1, 600, 100, 100);
 }
 
-TEST(Model, AgreesAtTheEndOfTheAddressSpace) {
+TEST(RegistryModel, AgreesAtTheEndOfTheAddressSpace) {
     Cycle(-uint64_t{4000}, 1, 4100, 500, 20);
 }
 
-TEST(Model, AgreesOnPetabytesAllOverTheAddressSpace) {
+TEST(RegistryModel, AgreesOnPetabytesAllOverTheAddressSpace) {
     Cycle(0, uint64_t{1} << 50, 1 << 14, 1500, 8);
 }
 
-TEST(Model, AgreesWithEnoughRegionsForFourLevels) {
-    Cycle(0x7f0000000000, 4097, 1 << 21, 60000, 2);
+TEST(RegistryModel, AgreesWithEnoughRegionsForFourLevels) {
+    CycleOnce(0x7f0000000000, 4097, 1 << 21, 60000, 2);
 }
 
 }  // namespace
