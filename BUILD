@@ -97,3 +97,16 @@ pinmem_backend(
     srcs = BACKEND_SRCS,
     runtime = "//bazel:hip_runtime",
 )
+
+# <pinmem/grp_mpi.h>, with the library for the backend that --config chose.
+cc_library(
+    name = "mpi",
+    srcs = glob(["src/grp/mpi/*.c"]),
+    copts = LIBRARY_OPTS,
+    tags = ["manual"],
+    deps = [
+        ":core",
+        ":pinmem",
+        "//bazel:mpi_runtime",
+    ],
+)

@@ -17,6 +17,11 @@ config_setting(
     define_values = {"pinmem_simulated": "1"},
 )
 
+config_setting(
+    name = "mpi",
+    define_values = {"pinmem_mpi": "1"},
+)
+
 # No platform has this value, so a target that asks for it is left out of //....
 constraint_setting(name = "possibility")
 
@@ -35,6 +40,12 @@ label_flag(
 label_flag(
     name = "hip_runtime",
     build_setting_default = "@pinmem_hip//:runtime",
+    tags = ["manual"],
+)
+
+label_flag(
+    name = "mpi_runtime",
+    build_setting_default = "@pinmem_mpi//:mpi",
     tags = ["manual"],
 )
 

@@ -23,6 +23,17 @@ NEEDS_SIMULATOR = select({
     "//conditions:default": [Label("//bazel:impossible")],
 })
 
+NEEDS_MPI = select({
+    Label("//bazel:mpi"): [],
+    "//conditions:default": [Label("//bazel:impossible")],
+})
+
+# For deps, beside NEEDS_MPI. Without --config=mpi it names nothing, so that //... does not look for MPI.
+MPI_DEPS = select({
+    Label("//bazel:mpi"): [Label("//:mpi")],
+    "//conditions:default": [],
+})
+
 def pinmem_backend(name, srcs, runtime = None):
     """Defines the library `name` for one backend, and `name`_headers, which is all that <pinmem/direct.h> needs.
 

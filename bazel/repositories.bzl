@@ -1,5 +1,6 @@
 """The SDKs that pinmem can build against, for WORKSPACE and for bzlmod."""
 
+load(":mpi.bzl", "mpi_sdk")
 load(":sdk.bzl", "sdk")
 
 # buildifier: disable=unnamed-macro
@@ -22,5 +23,6 @@ def pinmem_repositories():
         subfolders = ["hip"],
         variable = "ROCM_PATH",
     )
+    mpi_sdk(name = "pinmem_mpi")
 
 sdks = module_extension(implementation = lambda _ctx: pinmem_repositories())

@@ -3,6 +3,7 @@
 #define PINMEM_PINMEM_H
 
 #include "alloc.h"
+#include "grp.h"
 #include "pin.h"
 #include "pool.h"
 #include "registry.h"

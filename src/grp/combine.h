@@ -1,0 +1,28 @@
+/* Sums into other nodes' bytes that have not been sent yet. They gather in one bounded log, where a sum into the same
+ * range as an earlier one is added to it. Sending merges those that overlap, and takes one lock for each owner. */
+#ifndef PINM_GRP_COMBINE_H
+#define PINM_GRP_COMBINE_H
+
+#include "src/grp/group.h"
+
+enum { PINM_COMBINE_LARGEST = 1 << 20 };
+
+/* Under the cluster's mutex. */
+struct pinm_combiner {
+    struct pinm_combine_log *log; /* made for the first sum */
+    struct pinm_range *bounds;    /* around each owner's entries */
+    size_t entries, doubles;
+    struct pinm_range lost; /* a sum that has run into damage since the last sync */
+};
+
+/* Logs a sum into one owner's bytes, first sending the others if there is no room. Returns whether it did. The caller
+ * has the mutex. */
+bool pinm_combine_add(pinmem_grp *grp, int owner, struct pinm_range range, const double *terms);
+
+/* Drops the log, sums and all. The combiner can be used again. */
+void pinm_combine_destroy(struct pinm_combiner *combiner);
+
+/* Returns once no logged sum overlaps the range, which is not empty. It takes the mutex. */
+pinmem_status pinm_combine_settle(pinmem_grp *grp, struct pinm_range range);
+
+#endif

@@ -1,0 +1,41 @@
+#include "src/grp/sum.h"
+
+#include <stdint.h>
+
+/* A vector may straddle cache lines and alias the doubles. Long arrays first bring `to` to a vector's boundary, since a
+ * store that straddles two lines costs as much as two. */
+#define SUM_KERNEL(name, bytes)                                                                    \
+    static void name(double *to, const double *from, size_t count) {                               \
+        typedef double vector __attribute__((vector_size(bytes), aligned(8), may_alias));          \
+        const size_t lanes = sizeof(vector) / sizeof(double);                                      \
+        size_t i = 0;                                                                              \
+        if (count >= 16 * lanes) {                                                                 \
+            for (; (uintptr_t)(to + i) % sizeof(vector) >= sizeof(double); i++) to[i] += from[i];  \
+        }                                                                                          \
+        for (; i + 4 * lanes <= count; i += 4 * lanes) {                                           \
+            vector *sums = (vector *)(to + i);                                                     \
+            const vector *terms = (const vector *)(from + i);                                      \
+            sums[0] += terms[0];                                                                   \
+            sums[1] += terms[1];                                                                   \
+            sums[2] += terms[2];                                                                   \
+            sums[3] += terms[3];                                                                   \
+        }                                                                                          \
+        for (; i + lanes <= count; i += lanes) *(vector *)(to + i) += *(const vector *)(from + i); \
+        for (; i < count; i++) to[i] += from[i];                                                   \
+    }
+
+SUM_KERNEL(sum_baseline, 16)
+
+#if defined(__x86_64__)
+__attribute__((target("avx2"))) SUM_KERNEL(sum_avx2, 32) __attribute__((target("avx512f"))) SUM_KERNEL(sum_avx512, 64)
+#endif
+
+    pinm_sum_kernel *pinm_sum_choose(unsigned bits) {
+#if defined(__x86_64__)
+    __builtin_cpu_init(); /* a static constructor may get here before the compiler's own */
+    if (bits >= 512 && __builtin_cpu_supports("avx512f")) return sum_avx512;
+    if (bits >= 256 && __builtin_cpu_supports("avx2")) return sum_avx2;
+#endif
+    (void)bits;
+    return sum_baseline;
+}
