@@ -73,6 +73,7 @@ cc_library(
     name = "conformance",
     srcs = [
         "capture_test.cc",
+        "group_test.cc",
         "lifecycle_test.cc",
         "memory_test.cc",
         "per_thread_test.cc",

@@ -1,0 +1,89 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("//bazel:defs.bzl", "MPI_DEPS", "NEEDS_MPI", "by_backend", "pinmem_test")
+
+package(default_testonly = True)
+
+# These fork ranks, which a GPU runtime does not survive.
+ON_HOST = by_backend(
+    cuda = ["//bazel:impossible"],
+    hip = ["//bazel:impossible"],
+    host = [],
+)
+
+cc_library(
+    name = "ranks",
+    hdrs = [
+        "processes.h",
+        "ranks.h",
+    ],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//:pinmem",
+        "//tests/support:status",
+    ],
+)
+
+# One suite for both transports.
+cc_library(
+    name = "conformance",
+    srcs = [
+        "locks_test.cc",
+        "memory_test.cc",
+    ],
+    target_compatible_with = ON_HOST,
+    deps = [":ranks"],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "shared",
+    srcs = [
+        "join_test.cc",
+        "kill_test.cc",
+        "ranks_shared.cc",
+    ],
+    target_compatible_with = ON_HOST,
+    deps = [
+        ":conformance",
+        ":ranks",
+        "//tests/support:faults",
+    ],
+    alwayslink = True,
+)
+
+# Outside the sandbox, where root can act as a second user.
+pinmem_test(
+    name = "shared_test",
+    size = "medium",
+    srcs = [],
+    tags = ["no-sandbox"],
+    deps = [":shared"],
+)
+
+pinmem_test(
+    name = "stress_test",
+    size = "medium",
+    srcs = [],
+    args = ["--gtest_filter=Kill.*:Size.*"],
+    env = {
+        "PINMEM_TEST_KILLS": "1000",
+        "PINMEM_TEST_LARGE": "1",
+    },
+    tags = ["manual"],
+    deps = [":shared"],
+)
+
+# tools/mpi-check runs it.
+cc_binary(
+    name = "mpi_suite",
+    srcs = [
+        "mpi_test.cc",
+        "ranks_mpi.cc",
+        "ranks_mpi.h",
+    ],
+    target_compatible_with = NEEDS_MPI,
+    deps = [
+        ":conformance",
+        ":ranks",
+    ] + MPI_DEPS,
+)

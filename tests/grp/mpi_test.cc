@@ -1,0 +1,135 @@
+// What only a group over MPI does.
+#include <pinmem/pinmem.h>
+
+#include "tests/grp/ranks_mpi.h"
+
+namespace {
+
+int WorldRank() {
+    int rank;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    return rank;
+}
+
+TEST(Mpi, SeveralGroupsLiveAtOnceOnAnyCommunicator) {
+    const int me = WorldRank();
+    MPI_Comm comms[3] = {MPI_COMM_SELF};
+    MPI_Comm_split(MPI_COMM_WORLD, me % 2, me, &comms[1]);
+    MPI_Comm_split(MPI_COMM_WORLD, 0, -me, &comms[2]);
+    const pinmem_grp_options options = WithNodes();
+    pinmem_grp *groups[3];
+    ASSERT_OK(pinmem_grp_open_mpi(comms[0], &options, &groups[0]));
+    ASSERT_OK(pinmem_grp_open_mpi(comms[1], &options, &groups[1]));
+    ASSERT_OK(pinmem_grp_open_mpi_fortran(MPI_Comm_c2f(comms[2]), &options, &groups[2]));
+    for (int i : {1, 2}) MPI_Comm_free(&comms[i]);
+    EXPECT_EQ(pinmem_grp_me(groups[2]), 3 - me);
+    EXPECT_EQ(pinmem_grp_local_rank(groups[2]), (3 - me) % options.ranks_per_node);
+    const double term = 1 << me, wanted[] = {term, me % 2 ? 10. : 5., 15};
+    for (pinmem_grp *grp : groups) ASSERT_OK(pinmem_grp_set_localsize(grp, 8));
+    for (pinmem_grp *grp : groups) EXPECT_OK(pinmem_grp_sum_reduction(grp, &term, 0, 1));
+    for (pinmem_grp *grp : groups) EXPECT_OK(pinmem_grp_sync(grp));
+    for (int i : {0, 1, 2}) EXPECT_EQ(GetDouble(groups[i], 0), wanted[i]);
+    for (pinmem_grp *grp : groups) EXPECT_OK(pinmem_grp_close(grp));
+}
+
+TEST(Mpi, AnOpenThatOneRankGetsWrongFailsOnAll) {
+    pinmem_grp_options options = WithNodes();
+    options.flags = WorldRank() == 2 ? 7 : 0;
+    pinmem_grp *grp;
+    EXPECT_FAILS(pinmem_grp_open_mpi(MPI_COMM_WORLD, &options, &grp), PINMEM_ERR_ARGUMENT, "on rank 2: flags is 0x7");
+    EXPECT_EQ(grp, nullptr);
+    EXPECT_FAILS(pinmem_grp_open_mpi(MPI_COMM_NULL, nullptr, &grp), PINMEM_ERR_ARGUMENT, "MPI_COMM_NULL");
+}
+
+TEST(Mpi, AnOwnerThatWaitsInMpiNeedNotCallTheGroup) {
+    OnRanksWith(8, {}, [](pinmem_grp *grp, int me) {
+        if (me == 3) *Held(grp, 0, 8).doubles() = 5;
+        MPI_Barrier(MPI_COMM_WORLD);
+        EXPECT_EQ(GetDouble(grp, 0), 5);
+    });
+}
+
+TEST(Mpi, AnOwnerThatOnlyPollsItsOwnBytesStillServesTheOthers) {
+    if (OneNode()) GTEST_SKIP();
+    OnRanksWith(8, {}, [](pinmem_grp *grp, int me) {
+        if (me == 3) *Held(grp, 0, 8).doubles() = 5;
+        while (me == 0 && GetDouble(grp, 0) != 5) std::this_thread::yield();
+        Meet();
+        EXPECT_EQ(GetDouble(grp, 0), 5);
+    });
+}
+
+TEST(Mpi, AThreadThatMpiDoesNotAllowIsToldWhatToAskFor) {
+    if (ThreadsAllowed()) GTEST_SKIP();
+    OnRanksWith(8, {}, [](pinmem_grp *grp, int) {
+        std::thread([&] {
+            double value;
+            EXPECT_FAILS(pinmem_grp_get(grp, 0, 8, &value), PINMEM_ERR_UNSUPPORTED, "MPI_THREAD_SERIALIZED");
+            EXPECT_FAILS(pinmem_grp_close(grp), PINMEM_ERR_UNSUPPORTED, "MPI_THREAD_SERIALIZED");
+        }).join();
+    });
+}
+
+TEST(Mpi, ASumThatMeetsUnannouncedDamageFailsTheSync) {
+    if (OneNode() || !ThreadsAllowed()) GTEST_SKIP();
+    OnRanksWith(16, {}, [](pinmem_grp *grp, int me) {
+        void *data;
+        const double one = 1;
+        if (me == 0) std::thread([&] { EXPECT_OK(pinmem_grp_obtain_readwrite(grp, 0, 8, &data)); }).join();
+        Meet();
+        for (int at = 0; me == 3 && at < 2; at++) EXPECT_OK(pinmem_grp_sum_reduction(grp, &one, at, 1));
+        EXPECT_FAILS(pinmem_grp_sync(grp), PINMEM_ERR_DAMAGED, "on rank 3: a sum into bytes [0, 8) was dropped");
+        EXPECT_OK(pinmem_grp_sync(grp));
+        EXPECT_EQ(GetDouble(grp, 8), 1);
+    });
+}
+
+TEST(Staging, IsPinnedAndBoundedAndPinsNothingOnceWarm) {
+    if (OneNode()) GTEST_SKIP();
+    constexpr size_t kBytes = 600 << 10;
+    pinmem_grp_options options = {};
+    options.flags = PINMEM_GRP_PIN;
+    options.staging_bytes = 1 << 20;
+    OnRanksWith(kBytes, options, [](pinmem_grp *grp, int me) {
+        const uint64_t at = pinmem_grp_offset(grp, 3 - me);
+        uint64_t pin_calls = 0;
+        for (int round = 0; round < 3; round++) {
+            const void *copy, *second;
+            pinmem_block_info block;
+            pinmem_stats stats;
+            ASSERT_OK(pinmem_grp_obtain_readonly(grp, at, kBytes, &copy));
+            ASSERT_OK(pinmem_query(copy, &block));
+            EXPECT_FAILS(pinmem_grp_obtain_readonly(grp, at, kBytes, &second), PINMEM_ERR_LIMIT,
+                         "staging_bytes is 1 MiB");
+            EXPECT_OK(pinmem_grp_release_readonly(grp, copy, at, kBytes));
+            ASSERT_OK(pinmem_pool_stats(block.pool, &stats));
+            EXPECT_EQ(stats.live_blocks, 0U);
+            if (round == 0) pin_calls = stats.pin_calls;
+            EXPECT_EQ(stats.pin_calls, pin_calls);
+        }
+    });
+}
+
+// It needs 5 GiB of memory and some seconds, so tools/mpi-check asks for it once for each MPI.
+TEST(Mpi, DISABLED_ATransferMayPassTwoGiB) {
+    constexpr size_t kDoubles = (size_t{1} << 28) + 1000, kBytes = kDoubles * sizeof(double);
+    OnRanks([](pinmem_grp *grp) {
+        const int me = pinmem_grp_me(grp);
+        ASSERT_OK(pinmem_grp_set_localsize(grp, me == 0 ? kBytes : 0));
+        if (me == 3) {
+            void *data;
+            ASSERT_OK(pinmem_grp_obtain_writeonly(grp, 0, kBytes, &data));
+            auto *doubles = static_cast<double *>(data);
+            for (size_t i = 0; i < kDoubles; i += 999) doubles[i] = static_cast<double>(i);
+            EXPECT_OK(pinmem_grp_put(grp, 0, kBytes, data));
+            EXPECT_OK(pinmem_grp_sum_reduction(grp, doubles, 0, kDoubles));
+            EXPECT_OK(pinmem_grp_get(grp, 0, kBytes, data));
+            EXPECT_OK(pinmem_grp_release_writeonly(grp, data, 0, kBytes));
+        }
+        EXPECT_OK(pinmem_grp_sync(grp));
+        const auto *mine = static_cast<double *>(pinmem_grp_localdata(grp));
+        for (size_t i = 0; me == 0 && i < kDoubles; i += 999) ASSERT_EQ(mine[i], 2. * static_cast<double>(i));
+    });
+}
+
+}  // namespace
