@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
-load("//bazel:defs.bzl", "C_OPTS", "NEEDS_GPU_BACKEND")
+load("//bazel:defs.bzl", "C_OPTS", "MPI_DEPS", "NEEDS_GPU_BACKEND", "NEEDS_MPI")
 
 exports_files(["gpu.h"])
 
@@ -30,4 +30,32 @@ cc_test(
         ":gpu",
         "//:pinmem",
     ],
+)
+
+cc_binary(
+    name = "mp2",
+    srcs = ["mp2.c"],
+    copts = C_OPTS,
+    linkopts = ["-lm"],
+    deps = ["//:pinmem"],
+)
+
+cc_test(
+    name = "mp2_test",
+    size = "small",
+    srcs = ["mp2.c"],
+    args = ["3"],
+    copts = C_OPTS,
+    linkopts = ["-lm"],
+    deps = ["//:pinmem"],
+)
+
+cc_binary(
+    name = "mp2_mpi",
+    srcs = ["mp2.c"],
+    copts = C_OPTS,
+    linkopts = ["-lm"],
+    local_defines = ["WITH_MPI"],
+    target_compatible_with = NEEDS_MPI,
+    deps = MPI_DEPS,
 )
