@@ -58,7 +58,8 @@ void RunModel(uint64_t seed, size_t limit, size_t reserve, unsigned flags) {
             order.pop_back();
         }
 
-        char *probe = dead[random() % dead.size()] + random() % 2 * (random() % 9000);
+        const uintptr_t freed = Address(dead[random() % dead.size()]);
+        char *probe = reinterpret_cast<char *>(freed + random() % 2 * (random() % 9000));
         const auto after = live.upper_bound(probe);
         const auto owner = after == live.begin() ? live.end() : std::prev(after);
         const bool inside = owner != live.end() && (probe == owner->first || probe < owner->first + owner->second);
