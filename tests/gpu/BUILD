@@ -8,10 +8,10 @@ package(
 
 cc_library(
     name = "devices",
-    srcs = ["devices.cc"] + select({
-        "//bazel:simulated": ["gate_simulated.cc"],
-        "//conditions:default": ["gate_callback.cc"],
-    }),
+    srcs = [
+        "devices.cc",
+        "gate.cc",
+    ],
     hdrs = ["devices.h"],
     target_compatible_with = NEEDS_GPU_BACKEND,
     deps = [

@@ -5,6 +5,7 @@ load(":runtime.bzl", "simulated_runtime")
 ENGINE = [
     "api.cc",
     "api.h",
+    "callbacks.cc",
     "calls.cc",
     "capture.cc",
     "devices.cc",
@@ -38,8 +39,10 @@ cc_library(
     srcs = [
         "budget_test.cc",
         "calls_test.cc",
+        "container_test.cc",
         "faults_test.cc",
     ],
+    linkopts = ["-Wl,--wrap=open"],
     target_compatible_with = NEEDS_SIMULATOR,
     deps = [
         "//tests/gpu:pools",

@@ -105,6 +105,12 @@ gpuError_t gpuStreamWaitEvent(gpuStream_t stream, gpuEvent_t event, unsigned /*f
     return Api(Call::kStreamWaitEvent, [&] { return StreamWaitEvent(stream, event); });
 }
 
+gpuError_t gpuStreamAddCallback(gpuStream_t stream, GPU_NAME(StreamCallback_t) callback, void *argument,
+                                unsigned /*flags*/) {
+    return Api(Call::kStreamWaitEvent,
+               [&] { return AddCallback(stream, [=] { callback(stream, gpuSuccess, argument); }); });
+}
+
 gpuError_t gpuEventCreateWithFlags(gpuEvent_t *event, unsigned /*flags*/) {
     return Api(Call::kEventCreate, [&] { return EventCreate(reinterpret_cast<void **>(event)); });
 }

@@ -34,6 +34,7 @@ int DeviceSynchronize() {
 }
 
 void ResetDevice(int device) {
+    WaitForCallbacks();
     Lock lock(engine.mutex);
     Device &state = engine.devices[device];
     for (Stream *stream : state.streams) stream->alive = false;

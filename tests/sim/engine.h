@@ -101,6 +101,12 @@ struct Device {
     std::atomic<bool> unordered{false};  // a blocking stream has work that the legacy stream does not wait for
 };
 
+struct Callback {
+    Stream *stream;  // held until it returns
+    uint64_t mark;
+    std::function<void()> function;
+};
+
 struct Range {
     enum Kind { kAllocated, kRegistered, kDevice } kind;
     char *start;
@@ -122,6 +128,7 @@ struct Engine {
     Device devices[kDevices];
     std::deque<Stream> streams;
     std::deque<Event> events;
+    std::deque<Callback> callbacks;
     std::vector<Stream *> capturing;
     std::atomic<bool> any_capture{false};
     std::map<const char *, Range> ranges;
@@ -201,10 +208,16 @@ int Enqueue(Stream &stream, Step step);
 int OrderWithLegacy(Stream &stream);
 bool Advance(Stream &stream, uint64_t mark);
 void Wait(Lock &lock, Stream &stream, uint64_t mark);
+Stream *Hold(Lock &lock, void *handle);  // takes the lock, and keeps it
+void Lift(Stream &stream, int holds);
 void WaitForDevice(Lock &lock, int device);
 int StreamCreate(void **handle, bool blocking);
 int StreamDestroy(void *handle);
 int StreamFinish(void *handle, bool wait);
+
+// callbacks.cc
+int AddCallback(void *handle, std::function<void()> function);
+void WaitForCallbacks();
 
 // events.cc
 int EventCreate(void **handle);

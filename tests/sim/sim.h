@@ -40,7 +40,7 @@ enum class Call {
     kStreamDevice,
     kStreamQuery,
     kStreamSynchronize,
-    kStreamWaitEvent,
+    kStreamWaitEvent,  // or a callback
     kEventCreate,
     kEventDestroy,
     kEventRecord,

@@ -35,13 +35,6 @@ Stream &NewStream(bool blocking) {
     return stream;
 }
 
-void Lift(Stream &stream, int holds) {
-    stream.holds -= holds;
-    stream.releases += holds;
-    stream.held = false;
-    engine.released.notify_all();
-}
-
 }  // namespace
 
 int FindStream(void *handle, Stream **stream) {
@@ -173,14 +166,26 @@ int StreamFinish(void *handle, bool wait) {
     return wait || Advance(*stream, stream->queued) ? kSuccess : kNotReady;
 }
 
-Stream *Hold(pinmem_stream stream) {
+void Lift(Stream &stream, int holds) {
+    stream.holds -= holds;
+    stream.releases += holds;
+    stream.held = false;
+    engine.released.notify_all();
+}
+
+Stream *Hold(Lock &lock, void *handle) {
     Stream *held = nullptr;
-    int code = FindStream(stream, &held);
-    Lock lock(engine.mutex);
+    int code = FindStream(handle, &held);
+    lock = Lock(engine.mutex);
     if (code || held->capture != Capture::kNone || Enqueue(*held, {}))
         Violation("a destroyed or capturing stream was held");
     held->holds++;
     return held;
+}
+
+Stream *Hold(pinmem_stream stream) {
+    Lock lock;
+    return Hold(lock, stream);
 }
 
 void Release(Stream *held) {

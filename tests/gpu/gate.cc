@@ -1,4 +1,4 @@
-// A gate on a real runtime: a host callback that does not return until it is opened.
+// A gate is a host callback that does not return until it is opened.
 #include <chrono>
 #include <cstdlib>
 #include <future>
@@ -15,7 +15,9 @@ __attribute__((constructor)) void WidenQueues() {
 
 void Block(gpuStream_t /*stream*/, gpuError_t /*status*/, void *argument) {
     std::unique_ptr<std::future<void>> opened(static_cast<std::future<void> *>(argument));
-    EXPECT_EQ(opened->wait_for(std::chrono::seconds(20)), std::future_status::ready)
+    // The system clock, because ThreadSanitizer in clang 14 cannot follow a wait on the steady one.
+    EXPECT_EQ(opened->wait_until(std::chrono::system_clock::now() + std::chrono::seconds(20)),
+              std::future_status::ready)
         << "deadlock: a call waited for a stream behind a closed gate";
 }
 
