@@ -60,6 +60,7 @@ cc_library(
     name = "core",
     srcs = glob(
         [
+            "src/compat/mstx*.c",
             "src/os/*.c",
             "src/registry/*.c",
         ],
@@ -109,4 +110,18 @@ cc_library(
         ":pinmem",
         "//bazel:mpi_runtime",
     ],
+)
+
+# For MSTX_INJECTION_PATH. It holds the whole host library, for the report at exit.
+cc_binary(
+    name = "libpinmem_mstx.so",
+    srcs = ["src/compat/inject_mstx.c"],
+    additional_linker_inputs = ["src/compat/inject_mstx.map"],
+    copts = LIBRARY_OPTS,
+    linkopts = [
+        "-Wl,--version-script=$(location src/compat/inject_mstx.map)",
+        "-Wl,-z,nodelete",
+    ],
+    linkshared = True,
+    deps = [":host"],
 )

@@ -15,6 +15,8 @@ static struct pinmem_domain *domains_last_made = &pinm_global_domain;
 /* A queue, so that a stale pointer goes on being recognised for as long as may be. */
 static struct pinmem_domain *domains_closed, **domains_closed_end = &domains_closed;
 
+static bool domains_left_tool; /* a tool's state is its parent's, so a forked child does not call it */
+
 /* Waits for each domain's change in progress, and sends later ones to wait for the list's lock. Holding every domain's
  * lock instead would overflow ThreadSanitizer's table of held locks, in a program that has many. */
 static void domains_before_fork(void) {
@@ -34,6 +36,8 @@ static void domains_after_fork_in_parent(void) {
 static void domains_after_fork_in_child(void) {
     for (struct pinmem_domain *domain = &pinm_global_domain; domain; domain = domain->next_made) {
         pthread_mutex_init(&domain->lock, NULL);
+        if (domain->observer) domains_left_tool = true;
+        domain->observer = NULL;
     }
     pthread_mutex_unlock(&domains_lock);
 }
@@ -44,7 +48,7 @@ __attribute__((constructor(101))) static void domains_watch_forks(void) {
 
 static void domain_start(struct pinmem_domain *domain) {
     domain->keeps_sites = pinm_callsite_wanted();
-    domain->observer = PINM_OBSERVER();
+    domain->observer = domains_left_tool ? NULL : PINM_OBSERVER();
     domain->observed_as = domain->observer && domain->name ? domain->observer->domain_create(domain->name) : NULL;
     domain->opens = 1;
 }

@@ -74,6 +74,13 @@ pinmem_status pinm_heap_register_at(pinmem_domain *domain, pinmem_range range, c
 pinmem_status pinm_regions_register_at(pinmem_domain *domain, pinmem_heap heap, const pinmem_range *ranges,
                                        size_t count, pinmem_region *handles, const void *site);
 
+/* Puts the item's index before the message of its failure, if the batch has more than one. */
+__attribute__((cold)) pinmem_status pinm_regions_fail_at(pinmem_status status, size_t index, size_t count);
+
+/* The region's range, or an empty one; and whether any region has one of these bytes. Neither sets a message. */
+pinmem_range pinm_region_range(pinmem_domain *domain, pinmem_region_ref ref);
+bool pinm_regions_meet(pinmem_domain *domain, pinmem_range range);
+
 /* Describe the first one that starts at or after *cursor, and move the cursor past it. False when there is no
  * more. */
 bool pinm_heap_describe_next(struct pinmem_domain *domain, uint64_t *cursor, pinmem_heap_info *info, const void **site);

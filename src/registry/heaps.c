@@ -26,7 +26,7 @@ static pinmem_status heap_insert(struct pinmem_domain *domain, pinmem_range rang
     pinm_table_settle(&domain->heaps, true);
     if (domain->observer) {
         domain->heaps.details[pinm_handle_seat(*heap)].user_data =
-            domain->observer->heap_register(domain->observed_as, range, details->name);
+            domain->observer->heap_register(domain->observed_as, range.ptr, range.size, details->name);
     }
     return PINMEM_OK;
 }

@@ -5,19 +5,20 @@
 #ifndef PINM_REGISTRY_OBSERVER_H
 #define PINM_REGISTRY_OBSERVER_H
 
-#include <pinmem/registry.h>
+#include <stdbool.h>
+#include <stddef.h>
 
 struct pinm_observer {
     void *(*domain_create)(const char *name);
     void (*domain_destroy)(void *domain);
-    void *(*heap_register)(void *domain, pinmem_range range, const char *name);
+    void *(*heap_register)(void *domain, const void *start, size_t size, const char *name);
     void (*heap_reset)(void *domain, void *heap);
     void (*heap_unregister)(void *domain, void *heap);
-    void (*region_register)(void *domain, void *heap, pinmem_range range);
+    void (*region_register)(void *domain, void *heap, const void *start, size_t size);
     void (*region_unregister)(void *domain, const void *start);
-    void (*region_resize)(void *domain, pinmem_range range);
+    void (*region_resize)(void *domain, const void *start, size_t size);
     void (*region_name)(void *domain, const void *start, const char *name);
-    void (*region_access)(void *domain, const void *start, unsigned access);
+    void (*region_access)(void *domain, const void *start, bool read, bool write);
 };
 
 /* The backend's observer if a tool is attached, or NULL. Keep the answer. The registry may be linked with no backend,

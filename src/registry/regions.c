@@ -14,8 +14,8 @@ static size_t regions_stride(size_t left) {
     return left < PINM_HINTS_MAX ? left : PINM_HINTS_MAX;
 }
 
-__attribute__((cold)) static pinmem_status regions_fail_at(pinmem_status status, size_t index, size_t count) {
-    return PINM_FAIL(status, "index %zu of %zu: %s", index, count, pinmem_last_error());
+pinmem_status pinm_regions_fail_at(pinmem_status status, size_t index, size_t count) {
+    return count == 1 ? status : PINM_FAIL(status, "index %zu of %zu: %s", index, count, pinmem_last_error());
 }
 
 static pinmem_status regions_check_array(const void *array, size_t count) {
@@ -25,14 +25,6 @@ static pinmem_status regions_check_array(const void *array, size_t count) {
     }
     if (count && !array) return PINM_FAIL(PINMEM_ERR_ARGUMENT, "the batch has %zu regions but a NULL array", count);
     return PINMEM_OK;
-}
-
-/* `heap` is NULL for none. */
-static inline pinmem_status region_check_span(struct pinm_span span, const struct pinm_span *heap) {
-    if (!pinm_span_is_valid(span)) return pinm_span_fail_invalid("region", span);
-    if (!heap || pinm_span_holds(*heap, span)) return PINMEM_OK;
-    return PINM_FAIL(PINMEM_ERR_RANGE, "the region %s is not inside its heap %s; check its size and its heap",
-                     PINM_SPAN(span), PINM_SPAN(*heap));
 }
 
 REGIONS_INLINE pinmem_status regions_stage_insert(struct pinm_table *table, const struct pinm_span *heap,
@@ -48,12 +40,12 @@ REGIONS_INLINE pinmem_status regions_stage_insert(struct pinm_table *table, cons
         }
         if (count > 1) hint = pinm_hints_take(&hints, i % PINM_HINTS_MAX);
         struct pinm_span span = pinm_span_of(ranges[i]), obstacle;
-        pinmem_status status = region_check_span(span, heap);
-        if (status != PINMEM_OK) return regions_fail_at(status, i, count);
+        pinmem_status status = pinm_span_check_region(span, heap);
+        if (status != PINMEM_OK) return pinm_regions_fail_at(status, i, count);
         uint64_t handle;
         enum pinm_index_result result = pinm_table_stage_insert(table, span, flags, details, hint, &handle, &obstacle);
         if (result != PINM_INDEX_DONE) {
-            return regions_fail_at(pinm_span_fail_refused("region", span, result, &obstacle), i, count);
+            return pinm_regions_fail_at(pinm_span_fail_refused("region", span, result, &obstacle), i, count);
         }
         if (handles) handles[i] = handle;
     }
@@ -75,7 +67,9 @@ REGIONS_INLINE pinmem_status regions_insert(struct pinmem_domain *domain, pinmem
     pinm_table_settle(&domain->regions, status == PINMEM_OK);
     if (status == PINMEM_OK && domain->observer) {
         void *observed = heap ? pinm_table_details(&domain->heaps, domain->recent_heap.tag).user_data : NULL;
-        for (size_t i = 0; i < count; i++) domain->observer->region_register(domain->observed_as, observed, ranges[i]);
+        for (size_t i = 0; i < count; i++) {
+            domain->observer->region_register(domain->observed_as, observed, ranges[i].ptr, ranges[i].size);
+        }
     }
     return status;
 }
@@ -164,7 +158,7 @@ REGIONS_INLINE pinmem_status regions_stage_remove(struct pinm_table *table, cons
         if (count > 1) hint = pinm_hints_take(&hints, i % PINM_HINTS_MAX);
         struct pinm_slot slot;
         pinmem_status status = region_resolve(table, refs[i], hint, &slot);
-        if (status != PINMEM_OK) return regions_fail_at(status, i, count);
+        if (status != PINMEM_OK) return pinm_regions_fail_at(status, i, count);
         pinm_index_stage_remove(&table->index, slot);
     }
     return PINMEM_OK;
@@ -191,6 +185,24 @@ pinmem_status pinmem_regions_unregister(pinmem_domain *domain, const pinmem_regi
     return count == 1 ? regions_unregister(domain, refs, 1) : regions_unregister(domain, refs, count);
 }
 
+pinmem_range pinm_region_range(pinmem_domain *domain, pinmem_region_ref ref) {
+    if (pinm_domain_enter(domain = pinm_domain(domain)) != PINMEM_OK) return (pinmem_range){NULL, 0};
+    struct pinm_entry region;
+    region.span = pinm_index_find(&domain->regions.index, region_start(&domain->regions, ref), &region.tag);
+    pinm_domain_leave(domain, PINMEM_OK);
+    return region.span.size && region_is_named_by(region, ref) ? pinm_range_of(region.span) : (pinmem_range){NULL, 0};
+}
+
+bool pinm_regions_meet(pinmem_domain *domain, pinmem_range range) {
+    if (pinm_domain_enter(domain = pinm_domain(domain)) != PINMEM_OK) return false;
+    struct pinm_span span = pinm_span_of(range);
+    struct pinm_slot slot = pinm_index_at(&domain->regions.index, span.start, NULL);
+    if (!slot.leaf) slot = pinm_index_next(&domain->regions.index, span.start);
+    bool met = slot.leaf && pinm_slot_entry(slot).span.start < span.start + span.size;
+    pinm_domain_leave(domain, PINMEM_OK);
+    return met;
+}
+
 /* Locks the domain and finds the region, unless it fails. */
 static pinmem_status region_enter(struct pinmem_domain *domain, pinmem_region_ref ref, struct pinm_slot *slot) {
     struct pinm_leaf *hint = region_hint(domain, ref);
@@ -208,12 +220,13 @@ pinmem_status pinmem_region_resize(pinmem_domain *domain, pinmem_region_ref ref,
     struct pinm_span span = {region.span.start, size}, heap, obstacle;
     bool in_heap =
         region.tag & PINM_TAG_IN_HEAP && (heap = pinm_index_find(&domain->heaps.index, span.start, NULL)).size;
-    status = region_check_span(span, in_heap ? &heap : NULL);
+    status = pinm_span_check_region(span, in_heap ? &heap : NULL);
     if (status == PINMEM_OK && !pinm_index_resize(&domain->regions.index, slot, size, &obstacle)) {
         status = pinm_span_fail_refused("region", span, PINM_INDEX_OVERLAP, &obstacle);
     }
-    if (status == PINMEM_OK && domain->observer)
-        domain->observer->region_resize(domain->observed_as, pinm_range_of(span));
+    if (status == PINMEM_OK && domain->observer) {
+        domain->observer->region_resize(domain->observed_as, (const void *)span.start, size);
+    }
     return pinm_domain_leave(domain, status);
 }
 
@@ -248,7 +261,10 @@ pinmem_status pinmem_region_set_access(pinmem_domain *domain, pinmem_region_ref 
     if (status != PINMEM_OK) return status;
     struct pinm_entry region = pinm_slot_entry(slot);
     pinm_slot_set_tag(slot, (region.tag & ~(uint64_t)PINM_TAG_ACCESS) | access);
-    if (domain->observer) domain->observer->region_access(domain->observed_as, (const void *)region.span.start, access);
+    if (domain->observer) {
+        domain->observer->region_access(domain->observed_as, (const void *)region.span.start,
+                                        access & PINMEM_ACCESS_READ, access & PINMEM_ACCESS_WRITE);
+    }
     return pinm_domain_leave(domain, PINMEM_OK);
 }
 

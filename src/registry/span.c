@@ -22,6 +22,11 @@ pinmem_status pinm_span_fail_invalid(const char *what, struct pinm_span span) {
                                            : "wraps around the end of the address space; check its size");
 }
 
+pinmem_status pinm_span_fail_outside(struct pinm_span span, struct pinm_span heap) {
+    return PINM_FAIL(PINMEM_ERR_RANGE, "the region %s is not inside its heap %s; check its size and its heap",
+                     PINM_SPAN(span), PINM_SPAN(heap));
+}
+
 pinmem_status pinm_span_fail_refused(const char *what, struct pinm_span span, enum pinm_index_result result,
                                      const struct pinm_span *obstacle) {
     if (result == PINM_INDEX_NO_MEMORY) return PINM_FAIL_METADATA("the registry");

@@ -30,9 +30,16 @@ struct pinm_span_text {
 struct pinm_span_text pinm_span_format(struct pinm_span span);
 #define PINM_SPAN(span) (pinm_span_format(span).text)
 
-/* The failures for a span that is not valid, and for one that an index has refused. `what` is "heap" or "region". */
+/* A span is not valid, leaves its heap, or was refused by an index. `what` is "heap" or "region". */
 pinmem_status pinm_span_fail_invalid(const char *what, struct pinm_span span);
+pinmem_status pinm_span_fail_outside(struct pinm_span span, struct pinm_span heap);
 pinmem_status pinm_span_fail_refused(const char *what, struct pinm_span span, enum pinm_index_result result,
                                      const struct pinm_span *obstacle);
+
+/* `heap` is NULL for none. */
+static inline pinmem_status pinm_span_check_region(struct pinm_span span, const struct pinm_span *heap) {
+    if (!pinm_span_is_valid(span)) return pinm_span_fail_invalid("region", span);
+    return !heap || pinm_span_holds(*heap, span) ? PINMEM_OK : pinm_span_fail_outside(span, *heap);
+}
 
 #endif

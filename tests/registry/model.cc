@@ -16,8 +16,9 @@ const void *At(uint64_t address) {
     return reinterpret_cast<const void *>(address);
 }
 
-bool Blames(size_t index) {
-    return std::string(pinmem_last_error()).rfind("index " + std::to_string(index) + " of", 0) == 0;
+bool BlamesLast(size_t count) {
+    const size_t index = count - 1;
+    return count == 1 || std::string(pinmem_last_error()).rfind("index " + std::to_string(index) + " of", 0) == 0;
 }
 
 }  // namespace
@@ -144,7 +145,7 @@ void RegistryModel::Register() {
     std::vector<pinmem_region> handles(ranges.size(), 1);
     REQUIRE(pinmem_regions_register(domain_, heap ? heap->second.handle : 0, ranges.data(), ranges.size(),
                                     handles.data()) == wanted);
-    REQUIRE(wanted == PINMEM_OK || Blames(ranges.size() - 1));
+    REQUIRE(wanted == PINMEM_OK || BlamesLast(ranges.size()));
     for (size_t i = 0; i < ranges.size(); i++) {
         const auto at = reinterpret_cast<uint64_t>(ranges[i].ptr);
         if (wanted == PINMEM_OK) {
@@ -174,7 +175,7 @@ void RegistryModel::Unregister() {
         good = false;
     }
     REQUIRE(pinmem_regions_unregister(domain_, refs.data(), refs.size()) == (good ? PINMEM_OK : PINMEM_ERR_NOT_FOUND));
-    REQUIRE(good || Blames(refs.size() - 1));
+    REQUIRE(good || BlamesLast(refs.size()));
     if (!good) regions_.merge(taken);
     for (const auto &region : taken) dropped_.push_back(region.second.handle);
 }

@@ -1,0 +1,43 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("//bazel:defs.bzl", "C_OPTS", "pinmem_test")
+
+package(default_testonly = True)
+
+cc_library(
+    name = "sample",
+    srcs = ["sample.c"],
+    copts = C_OPTS,
+    deps = ["//:core"],
+)
+
+cc_binary(
+    name = "injected",
+    srcs = ["injected.c"],
+    copts = C_OPTS,
+    linkopts = ["-ldl"],
+    deps = ["//:headers"],
+)
+
+pinmem_test(
+    name = "mstx_test",
+    srcs = [
+        "calls.h",
+        "injection_test.cc",
+        "marks_test.cc",
+        "memory_test.cc",
+    ],
+    data = [
+        ":injected",
+        "//:libpinmem_mstx.so",
+    ],
+    env = {
+        "INJECTED": "$(rootpath :injected)",
+        "MSTX_INJECTION_PATH": "./$(rootpath //:libpinmem_mstx.so)",
+    },
+    deps = [
+        ":sample",
+        "//tests/registry:fixture",
+        "//tests/support:faults",
+        "//tests/support:trace",
+    ],
+)
