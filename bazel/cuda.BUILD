@@ -8,7 +8,10 @@ cc_library(
         "include/*.h",
         "include/*.hpp",
         "include/crt/**",
-    ]),
+    ]) + glob(
+        ["include/nvtx3/**"],
+        allow_empty = True,
+    ),
     includes = ["include"],
 )
 

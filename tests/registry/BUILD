@@ -1,5 +1,5 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//bazel:defs.bzl", "LIBRARY_OPTS", "pinmem_test")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("//bazel:defs.bzl", "LIBRARY_OPTS", "by_backend", "pinmem_test")
 
 package(default_testonly = True)
 
@@ -15,6 +15,7 @@ cc_library(
     srcs = ["internals.c"],
     hdrs = ["internals.h"],
     copts = LIBRARY_OPTS,
+    linkstatic = True,  # it uses hidden symbols
     visibility = ["//tests:__subpackages__"],
     deps = ["//:core"],
 )
@@ -41,5 +42,30 @@ pinmem_test(
         ":internals",
         ":model",
         "//tests/support:faults",
+    ],
+)
+
+NEEDS_CUDA = by_backend(
+    cuda = [],
+    hip = ["//bazel:impossible"],
+    host = ["//bazel:impossible"],
+)
+
+cc_binary(
+    name = "libnvtx_tool.so",
+    srcs = ["nvtx_tool.cc"],
+    linkshared = True,
+    target_compatible_with = NEEDS_CUDA,
+    deps = ["//:direct"],
+)
+
+pinmem_test(
+    name = "nvtx_test",
+    data = [":libnvtx_tool.so"],
+    env = {"NVTX_INJECTION64_PATH": "$(rootpath :libnvtx_tool.so)"},
+    target_compatible_with = NEEDS_CUDA,
+    deps = [
+        ":fixture",
+        "//:pinmem",
     ],
 )
