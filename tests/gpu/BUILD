@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("//bazel:defs.bzl", "NEEDS_GPU_BACKEND", "pinmem_test")
 
 package(
@@ -98,9 +98,19 @@ pinmem_test(
     deps = [":conformance"],
 )
 
+cc_binary(
+    name = "libplugin.so",
+    linkshared = True,
+    target_compatible_with = NEEDS_GPU_BACKEND,
+    deps = ["//:pinmem"],
+)
+
 pinmem_test(
     name = "dlclose_test",
-    data = ["//:libpinmem.so.0"],
+    data = [
+        ":libplugin.so",
+        "//:libpinmem.so.0",
+    ],
     linkopts = ["-ldl"],
     deps = [":devices"],
 )

@@ -344,9 +344,9 @@ void SendAndCheck(pinmem_pool *pool, unsigned seed) {
 
 TEST_F(Streams, ThreadsThatShareATightPoolNeverCorruptEachOthersCopies) {
     for (pinmem_pool *pool : {FixedPool(), NewPool(0, kFixedBytes), NewPool()}) {
-        std::vector<std::thread> threads;
+        std::thread threads[4];
         for (int i = 0; i < 4; i++) {
-            threads.emplace_back([=] {
+            threads[i] = std::thread([=] {
                 ASSERT_GPU(gpuSetDevice(i % DeviceCount()));
                 SendAndCheck(pool, static_cast<unsigned>(i));
             });
