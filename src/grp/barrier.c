@@ -186,7 +186,8 @@ pinmem_status pinm_barrier_vote(struct pinm_grp_node *node, enum pinm_collective
     struct pinm_grp_vote *mine = &node->members[node->rank].votes[side];
     mine->value = value;
     mine->status = status;
-    if (status) (void)snprintf(mine->message, sizeof mine->message, "%s", pinmem_last_error());
+    if (status)
+        (void)snprintf(mine->message, sizeof mine->message, "%.*s", (int)sizeof mine->message - 1, pinmem_last_error());
     status = pinm_barrier_wait(node, call, patience);
     for (int rank = 0; rank < node->size && !status; rank++) {
         const struct pinm_grp_vote *vote = &node->members[rank].votes[side];

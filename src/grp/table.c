@@ -108,7 +108,7 @@ bool pinm_table_next(const struct pinm_grp_node *node, struct pinm_table_walk *w
     return pinm_table_next_quick(node, walk) || table_next_listed(node, walk);
 }
 
-static pinmem_status table_grow(const struct pinm_grp_node *node) {
+static pinmem_status table_add_claims(const struct pinm_grp_node *node) {
     struct pinm_grp_control *control = node->control;
     if (control->claims_used == control->claims_reserved) {
         if (control->claims_reserved + TABLE_GROWTH > node->seat_count * PINM_GRP_CLAIMS_EACH) {
@@ -128,7 +128,7 @@ static pinmem_status table_grow(const struct pinm_grp_node *node) {
 pinmem_status pinm_table_add(const struct pinm_grp_node *node, const struct pinm_claim *claim, uint32_t *index) {
     uint32_t i = 1;
     while (i < node->control->claims_used && node->claims[i].state != PINM_CLAIM_FREE) i++;
-    pinmem_status status = i < node->control->claims_used ? PINMEM_OK : table_grow(node);
+    pinmem_status status = i < node->control->claims_used ? PINMEM_OK : table_add_claims(node);
     if (status) return status;
     struct pinm_claim unborn = *claim;
     unborn.state = PINM_CLAIM_FREE;

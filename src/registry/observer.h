@@ -21,9 +21,17 @@ struct pinm_observer {
     void (*region_access)(void *domain, const void *start, bool read, bool write);
 };
 
-/* The backend's observer if a tool is attached, or NULL. Keep the answer. The registry may be linked with no backend,
- * and every build that has one links all of it, so a weak reference is enough. */
+/* The backend's observer if a tool is attached, or NULL. Keep the answer.
+ *
+ * A file that is compiled with no backend may be linked with none, and must then test the function's address. In any
+ * other the reference is an ordinary one, which is what brings the definition out of a static archive. */
+#if !defined(PINMEM_BACKEND_CUDA) && !defined(PINMEM_BACKEND_HIP) && !defined(PINMEM_BACKEND_HOST)
 #define PINM_OBSERVER() (pinm_observer_attached ? pinm_observer_attached() : NULL)
-__attribute__((weak)) const struct pinm_observer *pinm_observer_attached(void);
+__attribute__((weak))
+#else
+#define PINM_OBSERVER() pinm_observer_attached()
+#endif
+const struct pinm_observer *
+pinm_observer_attached(void);
 
 #endif
