@@ -5,8 +5,11 @@
 #include <stdbool.h>
 
 /* The library's thread-local variables are reached with one load, in a shared library too. That puts them all in the
- * loader's small static TLS area, so keep each to a few words, and the rest on the heap. */
+ * loader's small static TLS area, so keep each to a few words, and the rest on the heap. A vendored copy
+ * defines this otherwise. */
+#ifndef PINM_THREAD_LOCAL
 #define PINM_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#endif
 
 /* Part of the state that it cleans up. */
 struct pinm_thread_exit {

@@ -16,6 +16,7 @@
 #include "src/os/error.h"
 #include "src/os/outfile.h"
 #include "src/os/text.h"
+#include "src/os/unload.h"
 
 #define TRACE_VARIABLE "PINMEM_TRACE"
 
@@ -107,11 +108,15 @@ __attribute__((constructor(101))) static void trace_watch_forks(void) {
     pthread_atfork(NULL, NULL, trace_after_fork);
 }
 
-/* The file stays open, for the destructors and threads that are still to run. */
+/* At exit the file stays open, for the destructors and threads that are still to run. */
 __attribute__((destructor(101))) static void trace_finish(void) {
     pthread_mutex_lock(&trace_lock);
     trace_file.exiting = true;
     trace_flush();
+    if (pinm_unloading() && pinm_trace_on()) {
+        close(trace_file.fd);
+        trace_file.fd = -1;
+    }
     pthread_mutex_unlock(&trace_lock);
 }
 
@@ -121,6 +126,7 @@ pinmem_status pinm_trace_start(void) {
     pinmem_status status = PINMEM_OK;
     pthread_mutex_lock(&trace_lock);
     if (!atomic_load_explicit(&trace_started, memory_order_relaxed)) {
+        (void)pinm_unload_watch();
         status = trace_open(&trace_file.fd);
         trace_file.flushed_ns = pinm_clock_ns();
         __atomic_store_n(&pinm_trace_enabled, trace_file.fd >= 0, __ATOMIC_RELAXED);

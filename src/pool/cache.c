@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "src/pool/lifecycle.h"
+#include "src/os/unload.h"
 
 #define CACHE_OF(pointer) PINM_ITEM_OF(pointer, struct pinm_cache, link)
 #define CACHE_REPEATS (sizeof((struct pinm_cache *)NULL)->repeats / sizeof(struct pinm_repeat))
@@ -26,10 +26,14 @@ static long cache_membarrier(int command) {
 }
 
 /* A cache that could not be emptied from outside would break the limits, so without membarrier none is used. */
-static bool cache_wanted(struct pinmem_pool *pool) {
+bool pinm_caches_possible(void) {
     static long commands;
     if (!commands) commands = cache_membarrier(MEMBARRIER_CMD_QUERY);
-    return commands > 0 && commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED && !pinm_pools.watched && !pool->stops;
+    return commands > 0 && commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED;
+}
+
+static bool cache_wanted(struct pinmem_pool *pool) {
+    return pinm_caches_possible() && !pinm_pools.watched && !pool->stops;
 }
 
 /* Registering takes milliseconds in a program with threads, so it waits for the first refusal. */
@@ -144,7 +148,7 @@ static bool cache_table_grow(size_t capacity) {
         pinm_list_remove(&old->link);
         free(old);
     } else {
-        pinm_lifecycle_thread_joined();
+        (void)pinm_unload_watch();
     }
     table->capacity = capacity;
     pinm_list_append(&cache_tables, &table->link);

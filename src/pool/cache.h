@@ -85,6 +85,9 @@ bool pinm_cache_flush(struct pinm_cache *cache);
 
 /* The calls from here on need pinm_pools.lock. */
 
+/* Whether the kernel has what caches need. */
+bool pinm_caches_possible(void);
+
 /* Empties every thread's cache of the pool. They stay empty until as many resumes as stops. */
 void pinm_caches_stop(struct pinmem_pool *pool);
 void pinm_caches_resume(struct pinmem_pool *pool);

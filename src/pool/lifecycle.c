@@ -1,8 +1,8 @@
 #include "src/pool/lifecycle.h"
 
-#include <link.h>
 #include <stdlib.h>
 
+#include "src/os/unload.h"
 #include "src/pool/budget.h"
 #include "src/pool/cache.h"
 #include "src/pool/chunk.h"
@@ -76,30 +76,6 @@ static void lifecycle_in_child(void) {
     lifecycle_after_fork();
 }
 
-/* Destructors run both at exit, when other threads may be running and the runtime may be gone, and at dlclose, when
- * what is not returned is lost. The order tells which: exit runs the atexit handlers first, and dlclose runs them last.
- */
-static bool lifecycle_exiting, lifecycle_unloading;
-
-static void lifecycle_at_exit(void) {
-    lifecycle_exiting = true;
-}
-
-void pinm_lifecycle_thread_joined(void) {
-    /* Handlers from before main run last at exit too. A second thread has almost surely come later. */
-    static unsigned threads;
-    if (threads < 2 && ++threads == 2) (void)atexit(lifecycle_at_exit);
-}
-
-#pragma weak _DYNAMIC
-
-__attribute__((destructor)) static void lifecycle_first_destructor(void) {
-    lifecycle_unloading = !lifecycle_exiting;
-    for (const ElfW(Dyn) *entry = _DYNAMIC; entry && entry->d_tag != DT_NULL; entry++) {
-        if (entry->d_tag == DT_FLAGS_1 && entry->d_un.d_val & DF_1_NODELETE) lifecycle_unloading = false;
-    }
-}
-
 static void lifecycle_free_pool(struct pinmem_pool *pool) {
     struct pinm_arena *arena;
     for (size_t i = 0; (arena = pinm_pool_arena(pool, i)); i++) {
@@ -111,10 +87,9 @@ static void lifecycle_free_pool(struct pinmem_pool *pool) {
     free(pool);
 }
 
-/* After the module's static destructors, and after the report. libpinmem.so is never unloaded, so this is for a copy
- * inside a plugin. It leaves the library usable, since an exit looks the same if the first use came before main. */
+/* After the module's static destructors, and after the report. */
 __attribute__((destructor(102))) static void lifecycle_last_destructor(void) {
-    if (!lifecycle_unloading || !PINM_LOAD(pinm_pools.started)) return;
+    if (!pinm_unloading() || !PINM_LOAD(pinm_pools.started)) return;
     if (pinmem_shutdown() != PINMEM_OK) {
         pinm_reclaim_blocks(NULL);
         (void)pinm_reclaim(NULL, (struct pinm_reclaim){.bytes = SIZE_MAX, .reserves = true}, NULL);
@@ -133,8 +108,9 @@ __attribute__((destructor(102))) static void lifecycle_last_destructor(void) {
 static bool lifecycle_installed;
 
 static void lifecycle_install(void) {
-    lifecycle_installed = atexit(lifecycle_at_exit) == 0 &&
-                          pthread_atfork(lifecycle_before_fork, lifecycle_after_fork, lifecycle_in_child) == 0;
+    lifecycle_installed =
+        pinm_unloading() ||
+        (pinm_unload_watch() && pthread_atfork(lifecycle_before_fork, lifecycle_after_fork, lifecycle_in_child) == 0);
 }
 
 bool pinm_lifecycle_start(void) {

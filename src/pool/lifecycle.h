@@ -7,7 +7,4 @@
 /* Installs the handlers, once. False when out of memory. */
 bool pinm_lifecycle_start(void);
 
-/* A thread uses its first pool. Needs pinm_pools.lock. */
-void pinm_lifecycle_thread_joined(void);
-
 #endif

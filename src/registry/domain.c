@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "src/os/callsite.h"
+#include "src/os/unload.h"
 
 #define DOMAIN_BUCKETS 1024
 
@@ -46,7 +47,33 @@ __attribute__((constructor(101))) static void domains_watch_forks(void) {
     pthread_atfork(domains_before_fork, domains_after_fork_in_parent, domains_after_fork_in_child);
 }
 
+/* After the report. As with blocks, what the plugin has left registered or open stays. */
+__attribute__((destructor(102))) static void domains_unload(void) {
+    if (!pinm_unloading()) return;
+    pthread_mutex_lock(&domains_lock);
+    struct pinmem_domain *last = &pinm_global_domain;
+    pthread_mutex_lock(&last->lock);
+    if (!pinm_index_next(&last->regions.index, 0).leaf && !pinm_index_next(&last->heaps.index, 0).leaf) {
+        pinm_table_destroy(&last->regions);
+        pinm_table_destroy(&last->heaps);
+    }
+    pthread_mutex_unlock(&last->lock);
+    for (struct pinmem_domain *domain; (domain = last->next_made);) {
+        if (domain->opens) {
+            last = domain;
+        } else {
+            last->next_made = domain->next_made;
+            free(domain);
+        }
+    }
+    domains_last_made = last;
+    domains_closed = NULL;
+    domains_closed_end = &domains_closed;
+    pthread_mutex_unlock(&domains_lock);
+}
+
 static void domain_start(struct pinmem_domain *domain) {
+    (void)pinm_unload_watch();
     domain->keeps_sites = pinm_callsite_wanted();
     domain->observer = domains_left_tool ? NULL : PINM_OBSERVER();
     domain->observed_as = domain->observer && domain->name ? domain->observer->domain_create(domain->name) : NULL;

@@ -33,10 +33,14 @@ TEST(Error, AMessageCanQuoteTheLastOne) {
 }
 
 TEST(Error, ThereIsAMessageEvenWithNoMemoryForOne) {
-    std::thread([] {
-        FailNthAllocation fault(0);
-        EXPECT_FAILS(PINM_FAIL(PINMEM_ERR_RANGE, "lost"), PINMEM_ERR_RANGE, "out of ordinary memory");
-    }).join();
+    GTEST_FLAG_SET(death_test_style, "threadsafe");  // a new process, in which no thread has left a buffer
+    EXPECT_EXIT(
+        {
+            FailNthAllocation fault(0);
+            pinm_error_set("lost");
+            _exit(std::fputs(pinmem_last_error(), stderr) < 0);
+        },
+        testing::ExitedWithCode(0), "out of ordinary memory");
 }
 
 TEST(Error, SizesReadAsPeopleWriteThem) {
