@@ -82,6 +82,10 @@ static inline pinmem_status pinmem_query(const void *address, pinmem_block_info 
     return pinmem_query_sized(address, info, sizeof *info);
 }
 
+/* Whether the address is in a pool's memory, live or not. A wrapper asks this before it hands a pointer that pinmem
+ * would not free to the vendor's free, which might take it for the whole chunk. It searches every chunk. */
+PINMEM_API int pinmem_owns(const void *address);
+
 /* Waits for pending frees, then returns every pool's memory and every event to the runtime, as is needed before a
  * device reset. BUSY while a block or a pin is live. Pools stay valid, and pin again when they are next used. */
 PINMEM_API pinmem_status pinmem_shutdown(void);

@@ -6,6 +6,7 @@
 #include "src/os/error.h"
 #include "src/os/memory.h"
 #include "src/os/sized.h"
+#include "src/pool/chunk.h"
 #include "src/pool/pending.h"
 #include "src/pool/pins.h"
 #include "src/pool/start.h"
@@ -29,6 +30,10 @@ pinmem_status pinmem_query_sized(const void *address, pinmem_block_info *info, s
     bool live = query_block(address, &found);
     pinm_sized_copy(info, size, &found, sizeof found);
     return live ? PINMEM_OK : PINM_FAIL(PINMEM_ERR_NOT_FOUND, "%p is not in a live block of any pool", address);
+}
+
+int pinmem_owns(const void *address) {
+    return pinm_chunks_overlap((uintptr_t)address, (uintptr_t)address + 1);
 }
 
 static pinmem_status query_not_pinned(const void *address) {

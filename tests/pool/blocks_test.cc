@@ -88,6 +88,17 @@ TEST_F(Blocks, AreFoundFromAnyAddressInsideAndNoneOutside) {
     }
 }
 
+TEST_F(Blocks, AreOwnedLiveOrNotUntilTheirChunkIsUnpinned) {
+    char *block = Malloc(100);
+    EXPECT_FALSE(pinmem_owns(nullptr));
+    EXPECT_FALSE(pinmem_owns(&block));
+    EXPECT_TRUE(pinmem_owns(block + 1));
+    EXPECT_OK(pinmem_free_now(block));
+    EXPECT_TRUE(pinmem_owns(block));
+    EXPECT_OK(pinmem_pool_trim(nullptr, 0));
+    EXPECT_FALSE(pinmem_owns(block));
+}
+
 TEST_F(Blocks, OfAnyPoolAreFreedByAnyThread) {
     Pool pool;
     for (Free free : kFrees) {
