@@ -55,8 +55,9 @@ __attribute__((used)) static const char *const pinmem_backend_link_check = PINME
 #ifdef __cplusplus
 }
 
+/* Static, so that a plugin with its own copy of the library never runs its host's instance. */
 template <class T>
-inline pinmem_status pinmem_malloc(T **ptr, size_t size) {
+static inline pinmem_status pinmem_malloc(T **ptr, size_t size) {
     void *block = nullptr;
     pinmem_status status = pinmem_malloc(ptr ? &block : nullptr, size);
     if (ptr) *ptr = static_cast<T *>(block);
