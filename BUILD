@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
-load("//bazel:defs.bzl", "LIBRARY_OPTS", "by_backend", "pinmem_backend")
+load("//bazel:defs.bzl", "C_OPTS", "LIBRARY_OPTS", "by_backend", "pinmem_backend")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -76,6 +76,7 @@ cc_library(
 
 BACKEND_SRCS = glob(
     [
+        "src/compat/fortran.c",
         "src/grp/*.c",
         "src/pool/*.c",
     ],
@@ -119,9 +120,70 @@ cc_binary(
     additional_linker_inputs = ["src/compat/inject_mstx.map"],
     copts = LIBRARY_OPTS,
     linkopts = [
+        "-Wl,-soname,libpinmem_mstx.so.0",
         "-Wl,--version-script=$(location src/compat/inject_mstx.map)",
         "-Wl,-z,nodelete",
     ],
     linkshared = True,
     deps = [":host"],
+)
+
+# For LD_PRELOAD over MAGMA. It finds libpinmem.so.0 in its own folder.
+cc_binary(
+    name = "libpinmem_magma.so.0",
+    srcs = [
+        "src/compat/preload_magma.c",
+        "src/os/callsite.h",
+    ],
+    additional_linker_inputs = ["src/compat/preload_magma.map"],
+    copts = LIBRARY_OPTS + ["-fno-plt"],
+    linkopts = [
+        "-Wl,-soname,libpinmem_magma.so.0",
+        "-Wl,--version-script=$(location src/compat/preload_magma.map)",
+        "-Wl,-rpath,$$ORIGIN",
+        "-ldl",
+    ],
+    linkshared = True,
+    deps = [":shared"],
+)
+
+alias(
+    name = "libpinmem_magma.so",
+    actual = ":libpinmem_magma.so.0",
+)
+
+alias(
+    name = "pinmem-info",
+    actual = "//tools/info:pinmem-info",
+)
+
+# What tools/amalgamate writes, for the tests and benchmarks of a vendored copy.
+VENDORED_HEADERS = [header.replace("include/", "vendored/") for header in glob(["include/pinmem/**"])]
+
+genrule(
+    name = "amalgamate",
+    srcs = glob([
+        "bindings/**",
+        "include/pinmem/**",
+        "src/**",
+    ]) + ["tools/amalgamate"],
+    outs = VENDORED_HEADERS + [
+        "vendored/pinmem.c",
+        "vendored/pinmem.f90",
+    ],
+    cmd = "rm -rf $(RULEDIR)/vendored && $(location tools/amalgamate) $(RULEDIR)/vendored",
+    visibility = ["//:__subpackages__"],
+)
+
+cc_library(
+    name = "vendored",
+    srcs = ["vendored/pinmem.c"],
+    hdrs = VENDORED_HEADERS,
+    copts = C_OPTS,
+    includes = ["vendored"],
+    linkopts = ["-pthread"],
+    linkstatic = True,
+    visibility = ["//:__subpackages__"],
+    deps = [":direct"],
+    alwayslink = True,
 )

@@ -8,6 +8,7 @@ string(COMPARE EQUAL "${PROJECT_SOURCE_DIR}" "${CMAKE_SOURCE_DIR}" top_level)
 
 set(PINMEM_BACKEND auto CACHE STRING "auto, host, cuda or hip")
 option(PINMEM_MPI "Build libpinmem_mpi, for groups on several machines" OFF)
+option(PINMEM_FORTRAN "Build the Fortran modules" "${CMAKE_Fortran_COMPILER_LOADED}")
 option(PINMEM_INSTALL "Have cmake --install install pinmem" ${top_level})
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -34,9 +35,24 @@ target_compile_definitions(pinmem_direct INTERFACE ${backend_definitions})
 target_link_libraries(pinmem_direct INTERFACE ${backend_libraries})
 pinmem_publish(pinmem_direct direct)
 
-pinmem_objects(pinmem src/os/*.c src/registry/*.c src/pool/*.c src/grp/*.c)
+pinmem_objects(pinmem src/os/*.c src/registry/*.c src/pool/*.c src/grp/*.c src/compat/fortran.c src/compat/mstx*.c)
 pinmem_shared(pinmem pinmem src/pinmem.map pinmem_direct -pthread)
 pinmem_static(pinmem static pinmem_direct -pthread ${CMAKE_DL_LIBS})
+
+pinmem_objects(pinmem_magma src/compat/preload_magma.c)
+pinmem_shared(pinmem_magma magma src/compat/preload_magma.map pinmem)
+pinmem_objects(pinmem_mstx src/compat/inject_mstx.c)
+pinmem_shared(pinmem_mstx mstx src/compat/inject_mstx.map pinmem)
+
+file(GLOB info_sources CONFIGURE_DEPENDS tools/info/*.c)
+add_executable(pinmem-info ${info_sources})
+target_include_directories(pinmem-info PRIVATE .)
+target_compile_definitions(pinmem-info PRIVATE _GNU_SOURCE)
+target_link_libraries(pinmem-info PRIVATE pinmem_static)
+
+if(PINMEM_FORTRAN)
+    include(cmake/fortran.cmake)
+endif()
 
 if(PINMEM_MPI)
     find_package(MPI REQUIRED COMPONENTS C)

@@ -1,6 +1,7 @@
 # What cmake --install gives. The tree may be moved afterwards.
 get_property(published DIRECTORY PROPERTY PINMEM_PUBLISHED)
 install(TARGETS ${published} EXPORT pinmem)
+install(TARGETS pinmem-info)
 
 # In the source tree include/pinmem/backends is a link to backends/.
 install(DIRECTORY include/pinmem TYPE INCLUDE REGEX "/pinmem/backends$" EXCLUDE)
@@ -43,4 +44,9 @@ pinmem_pkg_config(pinmem "${PROJECT_DESCRIPTION}" CFLAGS ${cflags} ${vendor_incl
 if(PINMEM_MPI)
     list(TRANSFORM MPI_C_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE cflags)
     pinmem_pkg_config(pinmem_mpi "pinmem's groups over MPI" REQUIRES pinmem CFLAGS ${cflags} LIBS ${MPI_C_LIBRARIES})
+endif()
+
+if(PINMEM_FORTRAN)
+    install(DIRECTORY "${fortran_modules}/" DESTINATION "${fortran_install_dir}" FILES_MATCHING PATTERN *.mod)
+    pinmem_pkg_config(pinmem_fortran "pinmem's Fortran modules" REQUIRES pinmem CFLAGS "-I\${includedir}/pinmem/fortran")
 endif()

@@ -15,7 +15,7 @@ function(pinmem_objects library)
     set_target_properties(${library}_objects PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
     target_include_directories(${library}_objects PRIVATE "${PROJECT_SOURCE_DIR}")
     target_compile_definitions(${library}_objects PRIVATE _GNU_SOURCE)
-    target_compile_options(${library}_objects PRIVATE -fno-semantic-interposition)
+    target_compile_options(${library}_objects PRIVATE -fno-semantic-interposition -fno-plt)
     target_link_libraries(${library}_objects PRIVATE pinmem_direct)
 endfunction()
 

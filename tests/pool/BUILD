@@ -5,12 +5,22 @@ package(default_testonly = True)
 
 cc_library(
     name = "fixture",
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        ":unlinked_fixture",
+        "//:pinmem",
+    ],
+)
+
+# For a test that brings its own build of the library.
+cc_library(
+    name = "unlinked_fixture",
     srcs = ["fixture.cc"],
     hdrs = ["fixture.h"],
     visibility = ["//tests:__subpackages__"],
     deps = [
-        "//:pinmem",
-        "//tests/support:status",
+        "//:direct",
+        "//tests/support:unlinked_status",
     ],
 )
 
@@ -24,7 +34,7 @@ cc_library(
         "pins_test.cc",
     ],
     visibility = ["//tests:__subpackages__"],
-    deps = [":fixture"],
+    deps = [":unlinked_fixture"],
     alwayslink = True,
 )
 

@@ -7,9 +7,18 @@ package(
 
 cc_library(
     name = "status",
+    deps = [
+        ":unlinked_status",
+        "//:core",
+    ],
+)
+
+# For a test that brings its own build of the library.
+cc_library(
+    name = "unlinked_status",
     hdrs = ["status.h"],
     deps = [
-        "//:core",
+        "//:headers",
         "@googletest//:gtest",
     ],
 )

@@ -9,6 +9,7 @@ cc_library(
     ),
     hdrs = glob(["*.h"]),
     copts = LIBRARY_OPTS,
+    linkstatic = True,
     visibility = ["//tests/info:__pkg__"],
     deps = [
         "//:core",
