@@ -3,14 +3,21 @@
 
 #include <link.h>
 #include <stdatomic.h>
-#include <stdlib.h>
+#include <stddef.h>
 
 #include "src/os/thread_exit.h"
 
 static atomic_uint unload_watchers;
 static atomic_bool unload_exiting, unload_destructing, unload_begun;
 
-static void unload_at_exit(void) {
+/* What atexit calls. ThreadSanitizer's atexit forgets the module, and so would call into a plugin that is gone. */
+/* NOLINTBEGIN(bugprone-reserved-identifier): the C++ ABI chooses these names */
+int __cxa_atexit(void (*handler)(void *), void *argument, void *module);
+extern __attribute__((visibility("hidden"))) void *__dso_handle;
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static void unload_at_exit(void *unused) {
+    (void)unused;
     atomic_store_explicit(&unload_exiting, true, memory_order_relaxed);
 }
 
@@ -19,7 +26,7 @@ bool pinm_unload_watch(void) {
     static PINM_THREAD_LOCAL bool watching;
     if (watching || atomic_load_explicit(&unload_destructing, memory_order_relaxed)) return true;
     if (atomic_load_explicit(&unload_watchers, memory_order_relaxed) >= 2) return true;
-    if (atexit(unload_at_exit) != 0) return false;
+    if (__cxa_atexit(unload_at_exit, NULL, &__dso_handle) != 0) return false;
     atomic_fetch_add_explicit(&unload_watchers, 1, memory_order_relaxed);
     return watching = true;
 }
