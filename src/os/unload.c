@@ -12,7 +12,7 @@ static atomic_bool unload_exiting, unload_destructing, unload_begun;
 
 /* What atexit calls. ThreadSanitizer's atexit forgets the module, and so would call into a plugin that is gone. */
 /* NOLINTBEGIN(bugprone-reserved-identifier): the C++ ABI chooses these names */
-int __cxa_atexit(void (*handler)(void *), void *argument, void *module);
+__attribute__((visibility("default"))) int __cxa_atexit(void (*handler)(void *), void *argument, void *module);
 extern __attribute__((visibility("hidden"))) void *__dso_handle;
 /* NOLINTEND(bugprone-reserved-identifier) */
 
