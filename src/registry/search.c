@@ -21,6 +21,8 @@ typedef unsigned search_scan(const struct pinm_leaf *leaf, uint64_t last, uint64
 typedef size_t search_group(const uint64_t *keys, uint64_t address);
 
 SEARCH_INLINE size_t search_branch(const struct pinm_branch *branch, uint64_t address, search_group *search) {
+    /* The top branch often has a single group, and the CPU soon learns whether it does. */
+    if (PINM_PEEK(branch->heads[1]) == PINM_TREE_END) return search(branch->keys, address);
     size_t group = search(branch->heads, address) * PINM_TREE_GROUP;
     __builtin_prefetch(&branch->children[group]);
     return group + search(&branch->keys[group], address);

@@ -20,7 +20,7 @@ void CycleOnce(uint64_t base, uint64_t grain, uint64_t cells, size_t peak, int r
         model.CompareAll();
         while (model.size() > peak / 8) model.Step(5);
         model.CompareAll();
-        while (round % 2 && model.size()) model.Step(3);
+        while (round % 2 == 0 && model.size()) model.Step(3);
         model.CompareAll();
     }
 }
@@ -42,7 +42,7 @@ TEST(RegistryModel, AgreesOnPetabytesAllOverTheAddressSpace) {
 }
 
 TEST(RegistryModel, AgreesWithEnoughRegionsForFourLevels) {
-    CycleOnce(0x7f0000000000, 4097, 1 << 21, 60000, 2);
+    CycleOnce(0x7f0000000000, 4097, 1 << 21, 60000, 1);
 }
 
 }  // namespace

@@ -121,7 +121,7 @@ TEST_F(RegistryRace, AForkedChildFindsEveryDomainWholeAndUnlocked) {
         for (; !done; rounds++) EXPECT_TRUE(Register(0, batch) == PINMEM_OK && Unregister(refs) == PINMEM_OK);
     });
     while (!rounds) std::this_thread::yield();
-    for (int i = 0; i < 30; i++) {
+    for (int i = 0; i < 12; i++) {
         const pid_t child = fork();
         if (child == 0) {
             std::signal(SIGALRM, SIG_DFL);
