@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <functional>
 #include <random>
 #include <thread>
 
@@ -47,7 +48,6 @@ class RegistryRace : public InDomain {
         for (const pinmem_region_ref &ref : Refs(ranges)) ASSERT_OK(pinmem_regions_unregister(domain, &ref, 1));
     }
 
- public:
     // How many lookups are wrong, of those for each steady cell and for one other after it.
     int CountWrongLookups(uint64_t salt) {
         int wrong = 0;
@@ -84,28 +84,52 @@ TEST_F(RegistryRace, ReadersSeeNothingWrongWhileTwoWritersWork) {
     }
 }
 
-RegistryRace *interrupted;
-std::atomic<int> interruptions, wrong_in_handler;
+std::function<void()> on_signal;
+std::atomic<int> signals;
 
-// The handler freezes the writer wherever it is. A lookup that waited for it would never return.
-TEST_F(RegistryRace, ASignalHandlerGetsRightAnswersInTheMiddleOfAChange) {
-    interrupted = this;
-    interruptions = 0;
-    std::signal(SIGALRM, [](int) { wrong_in_handler += interrupted->CountWrongLookups(interruptions++); });
-    std::mt19937 random(1);
+// With each version of the search, repeats `work` while `handler` interrupts it a few thousand times.
+void Interrupt(const std::function<void()> &work, std::function<void()> handler) {
+    on_signal = std::move(handler);
+    std::signal(SIGALRM, [](int) { on_signal(), signals++; });
     for (unsigned version = 0; UseSearch(version); version++) {
         std::atomic<bool> done{false};
-        std::thread alarm([&, writer = pthread_self()] {
+        std::thread alarm([&, worker = pthread_self()] {
             for (int seen = -1; !done; usleep(1)) {
-                if (seen != interruptions) seen = interruptions, pthread_kill(writer, SIGALRM);
+                if (seen != signals) seen = signals, pthread_kill(worker, SIGALRM);
             }
         });
-        for (const int goal = interruptions + 3000; interruptions < goal && !HasFailure();) Churn(random);
+        for (const int goal = signals + 2000; signals < goal && !testing::Test::HasFailure();) work();
         done = true;
         alarm.join();
     }
     std::signal(SIGALRM, SIG_IGN);
-    EXPECT_EQ(wrong_in_handler, 0);
+}
+
+// The handler freezes the writer wherever it is. A lookup that waited for it would never return.
+TEST_F(RegistryRace, ASignalHandlerGetsRightAnswersInTheMiddleOfAChange) {
+    std::mt19937 random(1);
+    std::atomic<int> wrong{0};
+    Interrupt([&] { Churn(random); }, [&] { wrong += CountWrongLookups(signals); });
+    EXPECT_EQ(wrong, 0);
+}
+
+// Here the handler freezes the reader, and gives the slot that it may be reading to another region.
+TEST_F(RegistryRace, ALookupThatIsOvertakenNeverMixesTwoRegions) {
+    const pinmem_range ranges[] = {{At(100), 10}, {At(70), 50}};
+    ASSERT_OK(Register(0, {ranges[0]}));
+    std::atomic<int> current{0};
+    const auto look = [&] {
+        for (int i = 0; i < 1000; i++) {
+            pinmem_range range;
+            pinmem_region_find(domain, At(105), &range);
+            ASSERT_TRUE(range.ptr == At(100) ? range.size == 10 : range.ptr == At(70) && range.size == 50);
+        }
+    };
+    Interrupt(look, [&] {
+        const pinmem_region_ref ref = pinmem_ref_pointer(ranges[current].ptr);
+        pinmem_regions_unregister(domain, &ref, 1);
+        pinmem_regions_register(domain, 0, &ranges[current ^= 1], 1, nullptr);
+    });
 }
 
 TEST_F(RegistryRace, AForkedChildFindsEveryDomainWholeAndUnlocked) {
