@@ -17,6 +17,7 @@ struct Scale {
     std::string name;
     size_t count;
     int rounds;
+    bool brief;  // no single calls and no JudyL, which would take another minute
 };
 
 enum Phase { kInsertOne, kFind, kRemoveOne, kInsertBatch, kRemoveBatch, kPhases };
@@ -39,17 +40,18 @@ void FindAll(Map &map, const Pass &pass) {
 
 // Lowers each of `best` to this round's time for a region. Every fill starts from a new map, and pays for its memory.
 template <class Map>
-void Round(const std::vector<Pass> &passes, Times &best) {
+void Round(const std::vector<Pass> &passes, bool brief, Times &best) {
     Times sum{};
     for (const Pass &pass : passes) {
+        if (brief) break;
         Map map;
         sum[kInsertOne] += Nanoseconds([&] { Fill(map, pass, 1); });
-        sum[kFind] += Nanoseconds([&] { FindAll(map, pass); });
         sum[kRemoveOne] += Nanoseconds([&] { Drain(map, pass, 1); });
     }
     for (const Pass &pass : passes) {
         Map map;
         sum[kInsertBatch] += Nanoseconds([&] { Fill(map, pass, kBatch); });
+        sum[kFind] += Nanoseconds([&] { FindAll(map, pass); });
         sum[kRemoveBatch] += Nanoseconds([&] { Drain(map, pass, kBatch); });
     }
     for (int phase = 0; phase < kPhases; phase++) {
@@ -62,22 +64,21 @@ void Speed(const Scale &scale, const std::string &layout, const std::string &ord
     const std::string name = scale.name + " " + layout + ", " + order;
     if (!Selected("speed " + name)) return;
     const std::vector<Pass> passes = Passes(Layout(layout, scale.count), order == "random");
-    const bool with_judy = scale.count <= 1000000;  // beyond that it alone would take half a minute
     Times ours{}, btree{}, judy{};
     for (int round = 0; round < scale.rounds; round++) {
-        Round<Registry>(passes, ours);
-        Round<Btree>(passes, btree);
-        if (with_judy) Round<Judy>(passes, judy);
+        Round<Registry>(passes, scale.brief, ours);
+        Round<Btree>(passes, scale.brief, btree);
+        if (!scale.brief) Round<Judy>(passes, false, judy);
     }
     const double batch_target = scale.count > 1000 ? 2 : 1;
     const auto print = [&](Phase phase, const std::string &call, double target) {
-        const bool judy_wins = with_judy && judy[phase] < btree[phase];
+        const bool judy_wins = !scale.brief && judy[phase] < btree[phase];
         Print({"Registry: " + scale.name + " regions", layout + ", " + order + ": " + call, "ns", ours[phase],
                judy_wins ? Judy::kName : Btree::kName, judy_wins ? judy[phase] : btree[phase], target});
     };
     print(kFind, "lookup", 2);
-    print(kInsertOne, "register one", 1);
-    print(kRemoveOne, "unregister one", 1);
+    if (!scale.brief) print(kInsertOne, "register one", 1);
+    if (!scale.brief) print(kRemoveOne, "unregister one", 1);
     print(kInsertBatch, "register 64", batch_target);
     print(kRemoveBatch, "unregister 64", batch_target);
 }
@@ -151,7 +152,7 @@ void Memory(const Scale &scale, const std::string &layout, const std::string &or
 }  // namespace
 
 void CompareWithPeers() {
-    const Scale small{"1k", 1000, 9}, large{"1M", 1000000, 2}, tenfold{"10M", 10000000, 1};
+    const Scale small{"1k", 1000, 9, false}, large{"1M", 1000000, 2, false}, tenfold{"10M", 10000000, 1, true};
     const auto each_workload = [&](void (*run)(const Scale &, const std::string &, const std::string &)) {
         for (const Scale &scale : {small, large}) {
             for (const char *layout : {"mixed", "packed"}) {

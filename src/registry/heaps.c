@@ -5,15 +5,20 @@
 #include "src/os/callsite.h"
 #include "src/registry/domain.h"
 
-pinmem_status pinm_heap_select(struct pinmem_domain *domain, pinmem_heap heap) {
-    struct pinm_slot slot = pinm_table_at_handle(&domain->heaps, heap);
-    if (!slot.leaf) {
+static pinmem_status heap_resolve(struct pinmem_domain *domain, pinmem_heap heap, struct pinm_slot *slot) {
+    *slot = pinm_table_at_handle(&domain->heaps, heap);
+    if (!slot->leaf) {
         return PINM_FAIL(PINMEM_ERR_NOT_FOUND,
                          "no heap has the handle 0x%" PRIx64 "; it has been unregistered, or is not of this domain",
                          heap);
     }
-    domain->recent_heap = pinm_slot_entry(slot);
+    domain->recent_heap = pinm_slot_entry(*slot);
     return PINMEM_OK;
+}
+
+pinmem_status pinm_heap_select(struct pinmem_domain *domain, pinmem_heap heap) {
+    struct pinm_slot slot;
+    return heap_resolve(domain, heap, &slot);
 }
 
 static pinmem_status heap_insert(struct pinmem_domain *domain, pinmem_range range, const struct pinm_details *details,
@@ -55,7 +60,8 @@ pinmem_status pinmem_heap_register(pinmem_domain *domain, const void *ptr, size_
 static pinmem_status heap_empty(struct pinmem_domain *domain, pinmem_heap heap, bool unregister) {
     pinmem_status status = pinm_domain_enter(domain);
     if (status != PINMEM_OK) return status;
-    status = pinm_heap_select(domain, heap);
+    struct pinm_slot slot;
+    status = heap_resolve(domain, heap, &slot);
     if (status != PINMEM_OK) return pinm_domain_leave(domain, status);
 
     pinm_index_stage_clear(&domain->regions.index, domain->recent_heap.span, PINM_TAG_IN_HEAP);
@@ -65,7 +71,7 @@ static pinmem_status heap_empty(struct pinmem_domain *domain, pinmem_heap heap, 
             domain->observed_as, pinm_table_details(&domain->heaps, domain->recent_heap.tag).user_data);
     }
     if (unregister) {
-        pinm_index_stage_remove(&domain->heaps.index, pinm_table_at_handle(&domain->heaps, heap));
+        pinm_index_stage_remove(&domain->heaps.index, slot);
         pinm_table_settle(&domain->heaps, true);
         domain->recent_heap.tag = 0;
     }

@@ -94,6 +94,7 @@ SEARCH_INLINE struct pinm_span search_find(const struct pinm_tree *tree, uint64_
 #pragma GCC diagnostic pop
 
 /* Defines search_`name` from that version's three comparisons. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `target` is an attribute
 #define SEARCH_DEFINE(name, target, search, scan, below)                                                               \
     target static struct pinm_span search_find_##name(const struct pinm_tree *tree, uint64_t address, uint64_t *tag) { \
         return tag ? search_find(tree, address, tag, search, scan) : search_find(tree, address, NULL, search, scan);   \
@@ -115,6 +116,7 @@ SEARCH_INLINE struct pinm_span search_find(const struct pinm_tree *tree, uint64_
     static const struct pinm_search search_##name = {search_find_##name,        search_descend_##name,                 \
                                                      search_descend_all_##name, search_trace_##name,                   \
                                                      search_meeting_##name,     below}
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline size_t search_group_portable(const uint64_t *keys, uint64_t address) {
     size_t at = 0;

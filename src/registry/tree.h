@@ -37,9 +37,9 @@ struct pinm_branch {
 
 /* All zeroes is a tree with no leaf. Leaves are at level 0. */
 struct pinm_tree {
-    uintptr_t root; /* the top node's address plus its level */
-    _Alignas(PINM_SLAB_LINE) struct pinm_slabs slabs;
-    struct pinm_branch *free[PINM_TREE_LEVELS];
+    _Alignas(PINM_SLAB_LINE) uintptr_t root;    /* the top node's address plus its level */
+    struct pinm_branch *free[PINM_TREE_LEVELS]; /* seldom written, so that the readers keep the root's line */
+    struct pinm_slabs slabs;
 };
 
 /* The way to a leaf: at each level from 1, the branch and the child taken. A change to the tree spoils it. */

@@ -29,7 +29,7 @@ class RegistryModel {
         uint64_t size = 0, handle = 0, heap = 0;
         unsigned access = PINMEM_ACCESS_READ | PINMEM_ACCESS_WRITE;
         void *user_data = nullptr;
-        std::string name;
+        std::string name{};
     };
     using Map = std::map<uint64_t, Entry>;
 
