@@ -30,6 +30,7 @@ cc_library(
 
 pinmem_test(
     name = "registry_test",
+    size = "medium",
     srcs = [
         "interface_test.cc",
         "memory_test.cc",
