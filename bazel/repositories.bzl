@@ -24,5 +24,13 @@ def pinmem_repositories():
         variable = "ROCM_PATH",
     )
     mpi_sdk(name = "pinmem_mpi")
+    sdk(
+        name = "pinmem_peers",
+        build_file = Label("//bazel:peers.BUILD"),
+        header = "ATen/core/CachingHostAllocator.h",
+        library = "libc10.so",
+        roots = ["/usr"],
+        variable = "PINMEM_PEERS",
+    )
 
 sdks = module_extension(implementation = lambda _ctx: pinmem_repositories())

@@ -30,7 +30,7 @@ def _sdk_impl(ctx):
 
 sdk = repository_rule(
     implementation = _sdk_impl,
-    environ = ["CUDA_PATH", "ROCM_PATH"],
+    environ = ["CUDA_PATH", "PINMEM_PEERS", "ROCM_PATH"],
     attrs = {
         "build_file": attr.label(doc = "The BUILD file. It sees include/, and %{lib} stands for the library's folder."),
         "header": attr.string(doc = "A header that identifies the include folder."),

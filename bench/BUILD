@@ -21,3 +21,27 @@ cc_binary(
         "//:shared",
     ],
 )
+
+cc_library(
+    name = "contest",
+    srcs = ["contest.cc"],
+    hdrs = ["contest.h"],
+    linkopts = ["-lbenchmark"],
+    tags = ["manual"],
+    deps = [":table"],
+)
+
+[
+    cc_binary(
+        name = name,
+        tags = ["manual"],
+        deps = [
+            library,
+            "//bench/pool:benchmarks",
+        ],
+    )
+    for name, library in {
+        "alloc": "//:shared",
+        "alloc_static": "//:pinmem",
+    }.items()
+]

@@ -67,6 +67,12 @@ have_gpu() {
     if [[ $1 == hip ]]; then [[ -e /dev/kfd ]]; else [[ -e /dev/nvidiactl || -e /dev/dxg ]]; fi
 }
 
+# Installs PyTorch's and Thrust's allocators for the benchmarks, and points PINMEM_PEERS at them.
+use_peer_allocators() {
+    provide_conda peers --no-deps 'libtorch=2.14.*=cpu_mkl*' libstdcxx libgcc fmt cccl=3.2.0
+    export PINMEM_PEERS=$pinmem_cache/peers
+}
+
 # Whether a command, a header (NAME.h) or an absolute path is there.
 have() {
     case $1 in

@@ -10,7 +10,7 @@
 #include "src/pool/watch.h"
 
 #define ALLOC_ALIGNMENT_MAX ((size_t)1 << 30)
-#define ALLOC_LEARN_EVERY 16 /* misses: a size that repeats is soon picked, and scattered ones cost little */
+#define ALLOC_LEARN_EVERY 32 /* misses: a size that repeats is soon picked, and scattered ones cost little */
 #define ALLOC_INLINE static inline __attribute__((always_inline))
 
 /* The size for which any block has the alignment, or 0 if there is none. */
@@ -36,6 +36,7 @@ static struct pinm_obstacle alloc_attempt(struct pinmem_pool *pool, void **ptr, 
     struct pinm_cache *cache = pinm_cache_get(pool);
     if (!cache) return PINM_OBSTACLE(PINM_NO_BOOKKEEPING);
 
+    cache->allocates = true;
     struct pinm_block block;
     size_t padded = pinm_pools.watched ? pinm_watch_padded(pool, size) : size;
     struct pinm_obstacle obstacle = pinm_supply(cache, pinm_shape_of(padded, alignment), &block);
@@ -89,9 +90,7 @@ ALLOC_INLINE void *alloc_small(struct pinm_cache *cache, size_t size) {
     return (void *)address;
 }
 
-ALLOC_INLINE void *alloc_repeated(struct pinm_cache *cache, size_t size) {
-    struct pinm_repeat *repeat = pinm_cache_repeat(cache, size);
-    if (PINM_LOAD(repeat->size) != size || !repeat->first) return NULL;
+ALLOC_INLINE void *alloc_repeated(struct pinm_repeat *repeat) {
     struct pinm_extent *extent = repeat->first;
     repeat->first = extent->next_cached;
     PINM_STORE(repeat->count, PINM_LOAD(repeat->count) - 1);
@@ -99,34 +98,49 @@ ALLOC_INLINE void *alloc_repeated(struct pinm_cache *cache, size_t size) {
     return (void *)PINM_LOAD(extent->start);
 }
 
-ALLOC_INLINE void *alloc_from_heap(struct pinm_cache *cache, size_t size) {
-    if (PINM_UNLIKELY(size > PINM_SIZE_MAX)) return NULL;
-    bool repeats = PINM_LOAD(pinm_cache_repeat(cache, size)->size) == size;
-    if (!repeats && PINM_UNLIKELY(++cache->misses % ALLOC_LEARN_EVERY == 0)) pinm_cache_learn(cache, size);
-
+/* Needs the home arena's lock too. */
+ALLOC_INLINE void *alloc_from_heap(struct pinm_arena *arena, size_t size, bool repeats) {
     struct pinm_shape shape = pinm_shape_large(size);
-    struct pinm_arena *arena = cache->home;
-    void *address = NULL;
-    pinm_spin_lock(&arena->lock);
     struct pinm_extent *owner = pinm_heap_find(&arena->heap, shape.size);
-    if (PINM_LIKELY(owner && arena->heap.spare && pinm_gap_holds(owner, shape.size, shape.alignment))) {
-        struct pinm_extent *extent = pinm_arena_take_large(arena, owner, shape);
-        if (repeats) extent->repeat_size = size;
-        pinm_state_publish(&extent->state, repeats ? PINM_LIVE : PINM_LIVE_HEAP);
-        address = (void *)PINM_LOAD(extent->start);
-    }
-    pinm_spin_unlock(&arena->lock);
-    return address;
+    if (PINM_UNLIKELY(!owner || !arena->heap.spare || !pinm_gap_holds(owner, shape.size, shape.alignment))) return NULL;
+    struct pinm_extent *extent = pinm_arena_take_large(arena, owner, shape);
+    if (repeats) extent->repeat_size = size;
+    pinm_state_publish(&extent->state, repeats ? PINM_LIVE : PINM_LIVE_HEAP);
+    return (void *)PINM_LOAD(extent->start);
 }
 
-/* Out of line, so that the cached paths save no registers. It leaves the cache. */
-static __attribute__((noinline)) pinmem_status alloc_large(struct pinm_cache *cache, void **ptr, size_t size,
-                                                           size_t alignment, const void *call_site) {
-    void *address = alloc_from_heap(cache, size);
+ALLOC_INLINE pinmem_status alloc_finish(struct pinm_cache *cache, void *address, void **ptr, size_t size,
+                                        size_t alignment, const void *call_site) {
     pinm_cache_leave(cache);
     if (PINM_UNLIKELY(!address)) return alloc_slow(cache->home->pool, ptr, size, alignment, call_site);
     *ptr = address;
     return PINMEM_OK;
+}
+
+/* Without the bias, and now and then with it, to learn a size and to merge what other threads have freed. */
+static __attribute__((noinline)) pinmem_status alloc_large_locking(struct pinm_cache *cache, void **ptr, size_t size,
+                                                                   size_t alignment, const void *call_site,
+                                                                   bool repeats) {
+    struct pinm_arena *home = cache->home;
+    bool due = cache->misses % ALLOC_LEARN_EVERY == 0;
+    pinm_seat_mark(&cache->seat, PINM_LOCKING);
+    cache->allocates = true;
+    if (due && !repeats) pinm_cache_learn(cache, size);
+    pinm_lock(&home->lock);
+    if (due && PINM_LOAD(home->inbox_count)) pinm_arena_collect(home);
+    void *address = alloc_from_heap(home, size, repeats);
+    pinm_unlock(&home->lock);
+    return alloc_finish(cache, address, ptr, size, alignment, call_site);
+}
+
+/* Out of line, so that the cached paths save no registers. */
+static __attribute__((noinline)) pinmem_status alloc_large(struct pinm_cache *cache, void **ptr, size_t size,
+                                                           size_t alignment, const void *call_site, bool repeats) {
+    if (PINM_UNLIKELY(size > PINM_SIZE_MAX)) return alloc_finish(cache, NULL, ptr, size, alignment, call_site);
+    if (PINM_UNLIKELY(++cache->misses % ALLOC_LEARN_EVERY == 0 || !pinm_seat_holds(&cache->seat, &cache->home->lock))) {
+        return alloc_large_locking(cache, ptr, size, alignment, call_site, repeats);
+    }
+    return alloc_finish(cache, alloc_from_heap(cache->home, size, repeats), ptr, size, alignment, call_site);
 }
 
 ALLOC_INLINE pinmem_status alloc_block(struct pinmem_pool *pool, void **ptr, size_t size, size_t alignment,
@@ -134,20 +148,15 @@ ALLOC_INLINE pinmem_status alloc_block(struct pinmem_pool *pool, void **ptr, siz
     struct pinm_cache *cache = pinm_cache_find(pool ? pool->index : 0);
     bool valid = ptr && alignment - 1 < PINM_PAGE && !(alignment & (alignment - 1));
     size_t natural = alloc_natural_size(size, alignment);
-    if (PINM_LIKELY(valid && natural && pinm_cache_enter(cache))) {
-        void *address;
-        if (natural <= PINM_SMALL_MAX) {
-            address = alloc_small(cache, natural);
-        } else if (!(address = alloc_repeated(cache, size))) {
-            return alloc_large(cache, ptr, size, alignment, call_site);
-        }
-        pinm_cache_leave(cache);
-        if (PINM_LIKELY(address)) {
-            *ptr = address;
-            return PINMEM_OK;
-        }
+    if (PINM_UNLIKELY(!valid || !natural || !pinm_cache_enter(cache, PINM_BRIEFLY))) {
+        return alloc_slow(pool, ptr, size, alignment, call_site);
     }
-    return alloc_slow(pool, ptr, size, alignment, call_site);
+    if (natural <= PINM_SMALL_MAX)
+        return alloc_finish(cache, alloc_small(cache, natural), ptr, size, alignment, call_site);
+    struct pinm_repeat *repeat = pinm_cache_repeat(cache, size);
+    bool repeats = PINM_LOAD(repeat->size) == size;
+    if (!repeats || !repeat->first) return alloc_large(cache, ptr, size, alignment, call_site, repeats);
+    return alloc_finish(cache, alloc_repeated(repeat), ptr, size, alignment, call_site);
 }
 
 static __attribute__((cold)) pinmem_status alloc_overflow(void **ptr, size_t count, size_t size) {

@@ -15,6 +15,7 @@ struct pinm_arena *pinm_arena_create(struct pinmem_pool *pool, uint32_t cache_in
     struct pinm_arena *arena = aligned_alloc(_Alignof(struct pinm_arena), sizeof *arena);
     if (!arena) return NULL;
     *arena = (struct pinm_arena){.pool = pool, .cache_index = cache_index};
+    pinm_lock_init(&arena->lock);
     pinm_heap_init(&arena->heap);
     for (size_t size_class = 0; size_class < PINM_CLASSES; size_class++) pinm_list_init(&arena->partial[size_class]);
     return arena;
@@ -27,6 +28,29 @@ void pinm_arena_free(struct pinm_arena *arena) {
         free(batch);
     }
     free(arena);
+}
+
+bool pinm_arena_post(struct pinm_arena *arena, struct pinm_extent *extent) {
+    pinm_spin_lock(&arena->inbox_lock);
+    size_t count = PINM_LOAD(arena->inbox_count);
+    if (count < PINM_INBOX) {
+        arena->inbox[count] = extent;
+        PINM_STORE(arena->inbox_count, count + 1);
+    }
+    pinm_spin_unlock(&arena->inbox_lock);
+    return count < PINM_INBOX;
+}
+
+void pinm_arena_collect(struct pinm_arena *arena) {
+    struct pinm_extent *posted[PINM_INBOX];
+    pinm_spin_lock(&arena->inbox_lock);
+    size_t count = PINM_LOAD(arena->inbox_count);
+    memcpy(posted, arena->inbox, count * sizeof(struct pinm_extent *));
+    PINM_STORE(arena->inbox_count, 0);
+    pinm_spin_unlock(&arena->inbox_lock);
+    /* Each is in another processor's cache, and fetching them together hides most of that. */
+    for (size_t i = 0; i < count; i++) PINM_PREFETCH_TO_WRITE(posted[i]);
+    for (size_t i = 0; i < count; i++) pinm_arena_put_large(arena, posted[i], posted[i]->freed_at);
 }
 
 static bool arena_add_spares(struct pinm_arena *arena) {
@@ -118,7 +142,7 @@ void pinm_arena_each_live(struct pinm_arena *arena, void (*visit)(struct pinm_bl
             struct pinm_block block = {&batch->extents[i], 0};
             for (size_t slots = PINM_LOAD(block.extent->size_class) ? PINM_SLAB_SLOTS : 1; block.slot < slots;
                  block.slot++) {
-                if (PINM_LOAD(*pinm_block_state_of(block))) visit(block, context);
+                if (pinm_block_is_live(block)) visit(block, context);
             }
         }
     }

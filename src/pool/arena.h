@@ -3,24 +3,32 @@
 #ifndef PINM_POOL_ARENA_H
 #define PINM_POOL_ARENA_H
 
-#include "src/os/spin.h"
+#include "src/pool/bias.h"
 #include "src/pool/block.h"
 
 /* The cache index of an arena that a forked child inherited. Its blocks can be freed, and are never used again. */
 #define PINM_INHERITED UINT32_MAX
 
+enum { PINM_INBOX = 126 };
+
 struct pinm_arena {
-    /* Read with no lock, so they have a cache line to themselves. */
-    struct pinmem_pool *pool;
+    struct pinm_lock lock;        /* first, so that a seat's bias is its arena's address */
+    size_t blocks_out, bytes_out; /* handed out: live, in a cache or the inbox, or pending */
+    struct pinm_heap heap;
+    struct pinm_link partial[PINM_CLASSES];
+    struct pinm_extent_batch *batches;
+
+    /* Read with no lock. */
+    _Alignas(64) struct pinmem_pool *pool;
     uint32_t cache_index; /* of the pool's cache in each thread */
     unsigned threads;     /* whose home this is; under pinm_pools.lock */
     struct pinm_arena *next_inherited;
 
-    _Alignas(64) struct pinm_spin lock;
-    size_t blocks_out, bytes_out; /* handed out: live, in a cache or pending */
-    struct pinm_heap heap;
-    struct pinm_link partial[PINM_CLASSES];
-    struct pinm_extent_batch *batches;
+    /* Large blocks that other threads have freed. The next to lock the arena merges them, which is usually the thread
+     * that allocates here, so the heap stays in one processor's cache. */
+    _Alignas(64) struct pinm_spin inbox_lock;
+    _Atomic size_t inbox_count;
+    struct pinm_extent *inbox[PINM_INBOX];
 };
 
 enum pinm_taken { PINM_TAKEN, PINM_NO_ROOM, PINM_NO_METADATA };
@@ -35,14 +43,28 @@ static inline bool pinm_arena_inherited(const struct pinm_arena *arena) {
     return arena->cache_index == PINM_INHERITED;
 }
 
-/* Hands out a block, in state PINM_NOT_LIVE. */
+/* Adds a large block to the inbox, unless it is full. Needs no lock. */
+bool pinm_arena_post(struct pinm_arena *arena, struct pinm_extent *extent);
+
+void pinm_arena_collect(struct pinm_arena *arena);
+
+static inline void pinm_arena_lock(struct pinm_arena *arena) {
+    pinm_lock(&arena->lock);
+    if (PINM_LOAD(arena->inbox_count)) pinm_arena_collect(arena);
+}
+
+static inline void pinm_arena_unlock(struct pinm_arena *arena) {
+    pinm_unlock(&arena->lock);
+}
+
+/* Hands out a block, which is not live yet. */
 enum pinm_taken pinm_arena_take(struct pinm_arena *arena, struct pinm_shape shape, struct pinm_block *block);
 
 /* Hands out up to `most` more of a slab's blocks, as their states, lowest address last. Returns how many. */
 size_t pinm_arena_take_slots(struct pinm_arena *arena, struct pinm_extent *slab, pinm_block_state **states,
                              size_t most);
 
-/* Takes back a block whose state is PINM_NOT_LIVE. */
+/* Takes back a block that is not live. */
 void pinm_arena_put(struct pinm_arena *arena, struct pinm_block block, uint32_t freed_at);
 
 /* Calls visit for each live block. */

@@ -29,10 +29,37 @@ struct pinm_shape pinm_shape_of(size_t size, size_t alignment) {
     return shape;
 }
 
+unsigned char pinm_block_claim(const void *address, struct pinm_block *block) {
+    struct pinm_extent *extent = block->extent = pinm_map_get((uintptr_t)address / PINM_PAGE);
+    if (!extent) return PINM_NOT_LIVE;
+    size_t size_class = PINM_LOAD(extent->size_class);
+    if (!pinm_block_starts_at(block, size_class, (uintptr_t)address)) return PINM_NOT_LIVE;
+    pinm_block_state *state = size_class ? &extent->slots[block->slot] : &extent->state;
+    unsigned char was = PINM_LOAD(*state);
+    if ((was != PINM_LIVE && was != PINM_LIVE_HEAP) || !pinm_state_change(state, was, PINM_CLAIMED))
+        return PINM_NOT_LIVE;
+
+    /* A thread with the bias frees by a plain load and store. If it gets the bias after this test, it sees the claim.
+     * If it had it before, it may have loaded the state first, and then its store shows here, and it has won. */
+    if (pinm_lock_is_biased(&extent->arena->lock)) {
+        pinm_lock(&extent->arena->lock);
+        pinm_unlock(&extent->arena->lock);
+    }
+    if (PINM_LOAD(*state) != PINM_CLAIMED) return PINM_NOT_LIVE;
+
+    /* A bad pointer may have led to an extent that another thread was reusing. */
+    struct pinm_block again = *block;
+    if (PINM_LOAD(extent->size_class) == size_class && pinm_block_starts_at(&again, size_class, (uintptr_t)address) &&
+        again.slot == block->slot)
+        return was;
+    pinm_state_publish(state, was);
+    return PINM_NOT_LIVE;
+}
+
 static struct pinm_block block_live_in(struct pinm_extent *extent, uintptr_t address) {
     uintptr_t start = PINM_LOAD(extent->start);
     struct pinm_block block = {extent, pinm_slot_at(PINM_LOAD(extent->size_class), address - start)};
-    bool live = address >= start && address < PINM_LOAD(extent->end) && PINM_LOAD(*pinm_block_state_of(block));
+    bool live = address >= start && address < PINM_LOAD(extent->end) && pinm_block_is_live(block);
     return live ? block : (struct pinm_block){0};
 }
 
@@ -40,9 +67,9 @@ static struct pinm_block block_probe(uintptr_t page, uintptr_t address) {
     struct pinm_extent *extent = pinm_map_get(page);
     if (!extent || !block_live_in(extent, address).extent) return (struct pinm_block){0};
     /* A stale entry's extent may have been changing under that look. */
-    pinm_spin_lock(&extent->arena->lock);
+    pinm_arena_lock(extent->arena);
     struct pinm_block block = block_live_in(extent, address);
-    if (!block.extent) pinm_spin_unlock(&extent->arena->lock);
+    if (!block.extent) pinm_arena_unlock(extent->arena);
     return block;
 }
 

@@ -65,15 +65,30 @@ static inline size_t pinm_slot_at(size_t size_class, size_t offset) {
     return (offset * pinm_classes.reciprocal[size_class] >> 32) % PINM_SLAB_SLOTS;
 }
 
-/* Makes a block the user's. Release: pairs with the acquire in pinm_state_change. */
+/* Makes a block the user's. Release: pairs with the loads and exchanges of a free. */
 static inline void pinm_state_publish(pinm_block_state *state, unsigned char value) {
     atomic_store_explicit(state, value, memory_order_release);
 }
 
-/* False if another thread changed the state first. */
+/* False if another thread changed the state first. Needs the arena's lock, or the care that pinm_block_claim takes. */
 static inline bool pinm_state_change(pinm_block_state *state, unsigned char from, unsigned char to) {
-    return atomic_compare_exchange_strong_explicit(state, &from, to, memory_order_acquire, memory_order_relaxed);
+    return atomic_compare_exchange_strong(state, &from, to);
 }
+
+static inline bool pinm_block_is_live(struct pinm_block block) {
+    return atomic_load(pinm_block_state_of(block)) & PINM_LIVE_MASK;
+}
+
+/* The block that would start at this address of the extent, and whether it does. */
+static inline bool pinm_block_starts_at(struct pinm_block *block, size_t size_class, uintptr_t address) {
+    uintptr_t start = PINM_LOAD(block->extent->start);
+    block->slot = size_class ? pinm_slot_at(size_class, address - start) : 0;
+    return start + (size_class ? block->slot * pinm_classes.size[size_class] : 0) == address;
+}
+
+/* Takes the block that starts at an address out of use, with no lock unless its arena's is biased. Of two racing claims
+ * one wins. Returns the state that it had, or PINM_NOT_LIVE if there is no such block or it has a note. */
+unsigned char pinm_block_claim(const void *address, struct pinm_block *block);
 
 /* The live block around an address, if there is one. It is returned with its arena locked. */
 struct pinm_block pinm_block_find_and_lock(const void *address);

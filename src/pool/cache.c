@@ -1,11 +1,9 @@
 #include "src/pool/cache.h"
 
-#include <linux/membarrier.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
+#include "src/os/barrier.h"
 #include "src/os/unload.h"
 
 #define CACHE_OF(pointer) PINM_ITEM_OF(pointer, struct pinm_cache, link)
@@ -21,40 +19,23 @@ PINM_THREAD_LOCAL struct pinm_thread pinm_thread;
 static PINM_THREAD_LOCAL struct pinm_thread_exit cache_exit_hook;
 static struct pinm_link cache_tables = PINM_LIST_INIT(cache_tables);
 
-static long cache_membarrier(int command) {
-    return syscall(SYS_membarrier, command, 0, 0);
-}
-
-/* A cache that could not be emptied from outside would break the limits, so without membarrier none is used. */
-bool pinm_caches_possible(void) {
-    static long commands;
-    if (!commands) commands = cache_membarrier(MEMBARRIER_CMD_QUERY);
-    return commands > 0 && commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED;
-}
-
+/* A cache that could not be emptied from outside would break the limits, so without the barrier none is used. */
 static bool cache_wanted(struct pinmem_pool *pool) {
-    return pinm_caches_possible() && !pinm_pools.watched && !pool->stops;
-}
-
-/* Registering takes milliseconds in a program with threads, so it waits for the first refusal. */
-static bool cache_barrier(void) {
-    if (cache_membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0) return true;
-    cache_membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
-    return cache_membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0;
+    return pinm_pools.has_barrier && !pinm_pools.watched && !pool->stops;
 }
 
 /* Keeps an arena's lock for as long as the blocks are that arena's. */
 static void cache_put(struct pinm_arena **locked, struct pinm_block block, uint32_t freed_at) {
     if (*locked != block.extent->arena) {
-        if (*locked) pinm_spin_unlock(&(*locked)->lock);
+        if (*locked) pinm_arena_unlock(*locked);
         *locked = block.extent->arena;
-        pinm_spin_lock(&(*locked)->lock);
+        pinm_arena_lock(*locked);
     }
     pinm_arena_put(*locked, block, freed_at);
 }
 
 static bool cache_put_done(struct pinm_arena *locked) {
-    if (locked) pinm_spin_unlock(&locked->lock);
+    if (locked) pinm_arena_unlock(locked);
     return locked;
 }
 
@@ -70,7 +51,7 @@ static void cache_put_repeat(struct pinm_arena **locked, struct pinm_repeat *rep
     PINM_STORE(repeat->count, 0);
     for (struct pinm_extent *extent; (extent = repeat->first);) {
         repeat->first = extent->next_cached;
-        cache_put(locked, (struct pinm_block){extent, 0}, extent->cached_at);
+        cache_put(locked, (struct pinm_block){extent, 0}, extent->freed_at);
     }
 }
 
@@ -111,12 +92,27 @@ bool pinm_cache_flush(struct pinm_cache *cache) {
     return cache_put_done(locked);
 }
 
+static void cache_leave_home(struct pinm_cache *cache) {
+    pinm_arena_lock(cache->home);
+    if (PINM_LOAD(cache->home->lock.favoured) == &cache->seat) pinm_lock_unbias(&cache->home->lock);
+    pinm_arena_unlock(cache->home);
+    cache->home->threads--;
+}
+
+void pinm_caches_rehome(struct pinmem_pool *pool) {
+    PINM_LIST_EACH(link, &pool->caches) cache_leave_home(CACHE_OF(link));
+    /* The pool has an arena already, so this cannot fail. */
+    PINM_LIST_EACH(link, &pool->caches)(CACHE_OF(link)->home = pinm_pool_home(pool))->threads++;
+}
+
 static void cache_table_free(struct cache_table *table, bool flush) {
     for (size_t i = 0; i < table->capacity; i++) {
         struct pinm_cache *cache = table->caches[i];
         if (!cache) continue;
-        if (flush) pinm_cache_flush(cache);
-        cache->home->threads--;
+        if (flush) {
+            pinm_cache_flush(cache);
+            cache_leave_home(cache);
+        }
         pinm_list_remove(&cache->link);
         free(cache);
     }
@@ -163,6 +159,7 @@ static struct pinm_cache *cache_create(struct pinmem_pool *pool) {
     if (!cache) return NULL;
     memset(cache, 0, offsetof(struct pinm_cache, slots));
     PINM_STORE(cache->stopped, !cache_wanted(pool));
+    cache->seat.thread = &pinm_seat_thread;
     cache->home = home;
     home->threads++;
     pinm_list_append(&pool->caches, &cache->link);
@@ -187,11 +184,10 @@ void pinm_caches_stop(struct pinmem_pool *pool) {
         PINM_STORE(CACHE_OF(link)->stopped, true);
         others |= CACHE_OF(link) != own;
     }
-    bool fenced = others && cache_barrier();
+    if (others) pinm_barrier_all();
     PINM_LIST_EACH(link, &pool->caches) {
         struct pinm_cache *cache = CACHE_OF(link);
-        if (cache != own && !fenced) continue;
-        for (unsigned round = 0; atomic_load_explicit(&cache->busy, memory_order_acquire);) pinm_spin_wait(&round);
+        for (unsigned round = 0; atomic_load_explicit(&cache->seat.busy, memory_order_acquire);) pinm_spin_wait(&round);
         pinm_cache_flush(cache);
     }
 }

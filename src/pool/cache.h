@@ -1,9 +1,7 @@
 /* Each thread's cache of freed blocks, one for each pool that it uses.
  *
  * Its owner uses it with no atomic read-modify-write and no fence. Another thread can still empty it, even while the
- * owner sleeps: the owner sets `busy` and then reads `stopped`, and the other sets `stopped`, makes every running
- * thread pass a barrier with membarrier(2), and waits for `busy` to clear. Between entering and leaving, the owner
- * takes no lock but an arena's.
+ * owner sleeps, by the handshake of bias.h: the owner marks its seat and then reads `stopped`.
  *
  * Small blocks are cached by class. A large block is cached only if the thread keeps asking for that exact size, so
  * repeating sizes get a cache's speed, and scattered ones the heap's tight fit. */
@@ -23,8 +21,9 @@ struct pinm_repeat {
 };
 
 struct pinm_cache {
-    _Alignas(64) atomic_bool busy;
+    _Alignas(64) struct pinm_seat seat;
     atomic_bool stopped;
+    bool allocates; /* false for a thread that only frees, which has no use for its home */
     _Atomic unsigned char counts[PINM_CLASSES];
     unsigned misses;     /* of sizes that have no repeat */
     unsigned borrowings; /* searches of other arenas */
@@ -48,27 +47,46 @@ static inline struct pinm_cache *pinm_cache_find(uint32_t index) {
 /* Likewise, but creates it. NULL when out of memory. */
 struct pinm_cache *pinm_cache_get(struct pinmem_pool *pool);
 
-/* Release: pairs with the acquire in the wait of pinm_caches_stop. */
 static inline void pinm_cache_leave(struct pinm_cache *cache) {
-    atomic_store_explicit(&cache->busy, false, memory_order_release);
+    pinm_seat_mark(&cache->seat, PINM_AWAY);
 }
 
 /* False for NULL and for a stopped cache. Acquire: pairs with the release in pinm_caches_resume. */
-static inline bool pinm_cache_enter(struct pinm_cache *cache) {
+static inline bool pinm_cache_enter(struct pinm_cache *cache, enum pinm_busy busy) {
     if (PINM_UNLIKELY(!cache)) return false;
-    atomic_store_explicit(&cache->busy, true, memory_order_release);
-    atomic_signal_fence(memory_order_seq_cst);
+    pinm_seat_mark(&cache->seat, busy);
     if (PINM_LIKELY(!atomic_load_explicit(&cache->stopped, memory_order_acquire))) return true;
     pinm_cache_leave(cache);
     return false;
 }
 
-/* The calls from here to pinm_cache_flush go between entering and leaving. */
+/* The calls from here to pinm_cache_flush go between entering and leaving, and those that are not
+ * inline as PINM_LOCKING. */
 
 /* A size may be in either of two neighbouring repeats. This is the one that has it, or else the second. */
 static inline struct pinm_repeat *pinm_cache_repeat(struct pinm_cache *cache, size_t size) {
     struct pinm_repeat *first = &cache->repeats[size * UINT64_C(0x9e3779b97f4a7c15) >> (64 - PINM_REPEAT_BITS)];
     return first + (PINM_LOAD(first->size) != size);
+}
+
+/* These two keep a freed block, if there is room for it. */
+static inline bool pinm_cache_push_small(struct pinm_cache *cache, pinm_block_state *state, size_t size_class) {
+    size_t count = PINM_LOAD(cache->counts[size_class]);
+    if (PINM_UNLIKELY(count == PINM_CACHE_DEPTH)) return false;
+    cache->slots[size_class][count] = state;
+    PINM_STORE(cache->counts[size_class], (unsigned char)(count + 1));
+    return true;
+}
+
+static inline bool pinm_cache_push_large(struct pinm_cache *cache, struct pinm_extent *extent, uint32_t freed_at) {
+    struct pinm_repeat *repeat = pinm_cache_repeat(cache, extent->repeat_size);
+    size_t count = PINM_LOAD(repeat->count);
+    if (PINM_UNLIKELY(PINM_LOAD(repeat->size) != extent->repeat_size || count == PINM_CACHE_DEPTH)) return false;
+    extent->freed_at = freed_at;
+    extent->next_cached = repeat->first;
+    repeat->first = extent;
+    PINM_STORE(repeat->count, count + 1);
+    return true;
 }
 
 /* Gives the size a repeat, in place of another's. */
@@ -91,6 +109,9 @@ bool pinm_caches_possible(void);
 /* Empties every thread's cache of the pool. They stay empty until as many resumes as stops. */
 void pinm_caches_stop(struct pinmem_pool *pool);
 void pinm_caches_resume(struct pinmem_pool *pool);
+
+/* Gives each thread a home afresh, when a destroyed pool becomes a new one. */
+void pinm_caches_rehome(struct pinmem_pool *pool);
 
 /* Stops and resumes, if anything is cached. */
 bool pinm_caches_drain(struct pinmem_pool *pool);

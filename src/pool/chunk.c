@@ -127,17 +127,17 @@ void pinm_chunk_attach(struct pinm_chunk *chunk, struct pinm_arena *arena) {
 
 bool pinm_chunk_detach(struct pinm_chunk *chunk, uint32_t seconds) {
     struct pinm_arena *arena = chunk->anchor.arena;
-    pinm_spin_lock(&arena->lock);
+    pinm_arena_lock(arena);
     bool idle = pinm_gap_is_whole_chunk(&chunk->anchor) && pinm_clock_seconds() - chunk->anchor.freed_at >= seconds;
     if (idle) pinm_heap_unlist_gap(&arena->heap, &chunk->anchor);
-    pinm_spin_unlock(&arena->lock);
+    pinm_arena_unlock(arena);
     return idle;
 }
 
 bool pinm_chunk_is_idle(struct pinm_chunk *chunk) {
-    pinm_spin_lock(&chunk->anchor.arena->lock);
+    pinm_arena_lock(chunk->anchor.arena);
     bool idle = pinm_gap_is_whole_chunk(&chunk->anchor);
-    pinm_spin_unlock(&chunk->anchor.arena->lock);
+    pinm_arena_unlock(chunk->anchor.arena);
     return idle;
 }
 
@@ -151,9 +151,9 @@ static void chunk_reprieve(struct pinm_chunk *chunk) {
     struct pinm_arena *arena = chunk->anchor.arena;
     pinm_pools_lock();
     pinm_list_append(&chunk->pool->chunks, &chunk->link);
-    pinm_spin_lock(&arena->lock);
+    pinm_arena_lock(arena);
     pinm_chunk_attach(chunk, arena);
-    pinm_spin_unlock(&arena->lock);
+    pinm_arena_unlock(arena);
     pinm_budget_end(chunk->pool, 0, true);
     pinm_pools_unlock();
 }

@@ -18,6 +18,13 @@
 #define PINM_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define PINM_ROUND_UP(value, power_of_two) (((value) + ((power_of_two)-1)) & ~((size_t)(power_of_two)-1))
 
+/* Compilers use x86's instruction only when told that the processor has it. Every 64-bit one accepts it. */
+#ifdef __x86_64__
+#define PINM_PREFETCH_TO_WRITE(address) __asm__("prefetchw (%0)" : : "r"(address))
+#else
+#define PINM_PREFETCH_TO_WRITE(address) __builtin_prefetch(address, 1)
+#endif
+
 #define PINM_KIB ((size_t)1 << 10)
 #define PINM_MIB ((size_t)1 << 20)
 
@@ -25,12 +32,14 @@
 #define PINM_PAGE ((size_t)4096)
 #define PINM_SLAB_SLOTS 64
 
-/* Whether a block is the user's, and so what a free must do. Exactly one of two racing frees takes it out of use. */
+/* Whether a block is the user's, and so what a free must do. */
 enum pinm_state {
     PINM_NOT_LIVE = 0,
-    PINM_LIVE = 1,       /* a free changes the state with one atomic operation, and may cache the block */
-    PINM_LIVE_HEAP = 2,  /* a free needs the arena's lock anyway, so the state changes only under it */
-    PINM_LIVE_NOTED = 3, /* the block has a note; likewise under the lock */
+    PINM_LIVE = 1,       /* a free may cache the block */
+    PINM_LIVE_HEAP = 2,  /* a large block that a free returns to the heap */
+    PINM_LIVE_NOTED = 3, /* the block has a note, and the state changes only under the arena's lock */
+    PINM_LIVE_MASK = 3,
+    PINM_CLAIMED = 4, /* not live either: see pinm_block_claim */
 };
 typedef _Atomic unsigned char pinm_block_state;
 
@@ -41,7 +50,7 @@ struct pinm_extent {
     struct pinm_extent *left, *right;  /* by address, in a ring through the chunk's anchor */
     _Atomic uintptr_t start, end;
     struct pinm_arena *arena;
-    uint32_t freed_at; /* of an anchor: when its chunk last fell idle, by pinm_clock_seconds */
+    uint32_t freed_at; /* when an anchor's chunk fell idle, or a large block was freed; 0 if nobody read the clock */
     uint16_t bin;
     _Atomic unsigned char size_class; /* 0 for a large block */
     pinm_block_state state;           /* of a large block */
@@ -56,7 +65,6 @@ struct pinm_extent {
         struct {                /* a large block's, which belong to whoever holds the block */
             size_t repeat_size; /* what was asked for, if it may be cached */
             struct pinm_extent *next_cached;
-            uint32_t cached_at; /* 0 if nobody read the clock */
         };
     };
     struct pinm_note *note;   /* of a large block, while its state says so */

@@ -13,56 +13,28 @@
 
 #define FREE_INLINE static inline __attribute__((always_inline))
 
-struct free_claim {
-    struct pinm_block block;
-    struct pinm_note *note;
-    unsigned char state; /* what it was */
-};
-
-FREE_INLINE bool free_starts_at(struct pinm_block block, size_t size_class, uintptr_t address) {
-    return PINM_LOAD(block.extent->start) + block.slot * pinm_classes.size[size_class] == address;
-}
-
-/* Claims a block in state PINM_LIVE, with no lock. */
-FREE_INLINE bool free_claim_live(struct pinm_block *block, size_t size_class, uintptr_t address) {
-    struct pinm_extent *extent = block->extent;
-    block->slot = size_class ? pinm_slot_at(size_class, address - PINM_LOAD(extent->start)) : 0;
-    pinm_block_state *state = size_class ? &extent->slots[block->slot] : &extent->state;
-    if (PINM_UNLIKELY(!free_starts_at(*block, size_class, address))) return false;
-    if (PINM_UNLIKELY(!pinm_state_change(state, PINM_LIVE, PINM_NOT_LIVE))) return false;
-    /* A bad pointer may have led to an extent that another thread was reusing. */
-    if (PINM_LIKELY(PINM_LOAD(extent->size_class) == size_class && free_starts_at(*block, size_class, address)))
-        return true;
-    pinm_state_publish(state, PINM_LIVE);
-    return false;
-}
-
-static pinmem_status free_claim_locked(void *ptr, struct pinm_block block, struct free_claim *claim) {
+static pinmem_status free_claim_locked(void *ptr, struct pinm_block block, struct pinm_claim *claim) {
     char *base = pinm_block_base(block);
     if (base != ptr) {
         return PINM_FAIL(PINMEM_ERR_INVALID_PTR, "cannot free %p: it is %td bytes into a block; free its start, %p",
                          ptr, (char *)ptr - base, (void *)base);
     }
     pinm_block_state *state = pinm_block_state_of(block);
-    *claim = (struct free_claim){block, pinm_note_find(block), PINM_LOAD(*state)};
+    *claim = (struct pinm_claim){block, pinm_note_find(block), PINM_LOAD(*state)};
     if (claim->note && claim->note->pins && !pinm_arena_inherited(block.extent->arena)) {
         return PINM_FAIL(PINMEM_ERR_BUSY, "cannot free %p: a range inside it is pinned; call pinmem_unpin first", ptr);
     }
-    if (claim->state == PINM_NOT_LIVE || !pinm_state_change(state, claim->state, PINM_NOT_LIVE)) {
+    if (!(claim->state & PINM_LIVE_MASK) || !pinm_state_change(state, claim->state, PINM_NOT_LIVE)) {
         return PINM_FAIL(PINMEM_ERR_INVALID_PTR, "cannot free %p: another thread has just freed it; free a block once",
                          ptr);
     }
-    if (claim->state != PINM_LIVE && !PINM_LOAD(block.extent->size_class)) block.extent->repeat_size = 0;
     return PINMEM_OK;
 }
 
-static pinmem_status free_claim(void *ptr, struct free_claim *claim) {
-    *claim = (struct free_claim){.block.extent = pinm_map_get((uintptr_t)ptr / PINM_PAGE), .state = PINM_LIVE};
-    struct pinm_extent *extent = claim->block.extent;
-    if (extent && PINM_LOAD(extent->state) <= PINM_LIVE &&
-        free_claim_live(&claim->block, PINM_LOAD(extent->size_class), (uintptr_t)ptr)) {
-        return PINMEM_OK;
-    }
+static pinmem_status free_claim(void *ptr, struct pinm_claim *claim) {
+    claim->note = NULL;
+    claim->state = pinm_block_claim(ptr, &claim->block);
+    if (claim->state) return PINMEM_OK;
     struct pinm_block block = pinm_block_find_and_lock(ptr);
     if (!block.extent) {
         return PINM_FAIL(
@@ -71,7 +43,7 @@ static pinmem_status free_claim(void *ptr, struct free_claim *claim) {
             ptr);
     }
     pinmem_status status = free_claim_locked(ptr, block, claim);
-    pinm_spin_unlock(&block.extent->arena->lock);
+    pinm_arena_unlock(block.extent->arena);
     return status;
 }
 
@@ -99,14 +71,14 @@ static int free_wait_devices(void) {
 /* Follows the block's recorded streams and `stream`, if there is one. `now` is the time for a free that waits, or 0. */
 static __attribute__((noinline)) pinmem_status free_slow(void *ptr, const pinmem_stream *stream, uint32_t now) {
     if (!ptr) return PINMEM_OK;
-    struct free_claim claim;
+    struct pinm_claim claim;
     pinmem_status status = free_claim(ptr, &claim);
     if (status) return status;
 
     bool devices = PINMEM_BACKEND_IS_GPU && !pinm_pools.runtime_lost;
     struct pinm_obstacle obstacle = PINM_OBSTACLE(PINM_CLEAR);
     struct pinm_arena *arena = claim.block.extent->arena;
-    size_t size = claim.note ? claim.note->size : pinm_block_size(claim.block);
+    size_t size = pinm_claim_size(claim);
     bool committed = false;
     if (devices && (stream || (claim.note && claim.note->stream_count))) {
         struct pinm_waiters waiters = {0};
@@ -116,7 +88,7 @@ static __attribute__((noinline)) pinmem_status free_slow(void *ptr, const pinmem
         /* A free that waits has recorded them only to refuse a stream that is capturing. */
         committed = !obstacle.kind && !now;
         if (committed) {
-            pinm_pending_commit(&scope, waiters, claim.block, claim.note);
+            pinm_pending_commit(&scope, waiters, claim);
         } else {
             pinm_pending_cancel(waiters);
         }
@@ -125,50 +97,63 @@ static __attribute__((noinline)) pinmem_status free_slow(void *ptr, const pinmem
     if (devices && now && !obstacle.kind) obstacle = pinm_obstacle_of_code(free_wait_devices());
 
     if (obstacle.kind && !pinmem_backend_is_unloading(obstacle.code)) {
-        pinm_spin_lock(&arena->lock);
+        pinm_arena_lock(arena);
         pinm_state_publish(pinm_block_state_of(claim.block), claim.state);
-        pinm_spin_unlock(&arena->lock);
+        pinm_arena_unlock(arena);
         return pinm_obstacle_explain(obstacle, "free a block of", size, NULL);
     }
     if (pinm_pools.watched) pinm_watch_freed(arena, size);
-    if (!committed) pinm_watch_release(claim.block, claim.note, now);
+    if (!committed) pinm_watch_release(claim, now);
     return PINMEM_OK;
 }
 
-/* The first time that a thread frees a block of a pool, or when its cache is full. */
-static __attribute__((noinline)) pinmem_status free_uncached(struct pinm_block block, uint32_t now) {
+/* Without the bias. */
+static __attribute__((noinline)) pinmem_status free_shared(void *ptr, uint32_t now) {
+    struct pinm_block block;
+    unsigned char state = pinm_block_claim(ptr, &block);
+    if (!state) return free_slow(ptr, NULL, now);
     struct pinm_arena *arena = block.extent->arena;
-    if (!pinm_arena_inherited(arena)) (void)pinm_cache_get(arena->pool);
-    pinm_release(block, now);
+    if (!pinm_cache_find(arena->cache_index) && !pinm_arena_inherited(arena)) (void)pinm_cache_get(arena->pool);
+    pinm_release(block, state == PINM_LIVE, now);
     return PINMEM_OK;
 }
 
-static __attribute__((noinline)) pinmem_status free_to_heap(void *ptr, struct pinm_extent *extent, uint32_t now) {
-    struct pinm_arena *arena = extent->arena;
-    pinm_spin_lock(&arena->lock);
-    /* Acquire: pairs with pinm_state_publish, which a slow allocation calls with no lock. */
-    bool valid = atomic_load_explicit(&extent->state, memory_order_acquire) == PINM_LIVE_HEAP &&
-                 PINM_LOAD(extent->start) == (uintptr_t)ptr;
-    if (PINM_LIKELY(valid)) {
-        PINM_STORE(extent->state, PINM_NOT_LIVE);
-        pinm_arena_put_large(arena, extent, now);
-    }
-    pinm_spin_unlock(&arena->lock);
-    return PINM_LIKELY(valid) ? PINMEM_OK : free_slow(ptr, NULL, now);
+static __attribute__((noinline)) pinmem_status free_to_heap(struct pinm_cache *cache, struct pinm_extent *extent,
+                                                            uint32_t now) {
+    PINM_STORE(extent->state, PINM_NOT_LIVE);
+    pinm_arena_put_large(extent->arena, extent, now);
+    pinm_cache_leave(cache);
+    return PINMEM_OK;
 }
 
-/* A free that has no device to wait for. */
+/* A free that has no device to wait for. With the bias nothing else changes the extent, and a plain load and store
+ * claim the block. The loads are sequentially consistent: see pinm_block_claim. */
 FREE_INLINE pinmem_status free_at_once(void *ptr, uint32_t now) {
     struct pinm_block block = {pinm_map_get((uintptr_t)ptr / PINM_PAGE), 0};
-    if (PINM_UNLIKELY(!block.extent)) return free_slow(ptr, NULL, now);
-    size_t size_class = PINM_LOAD(block.extent->size_class);
-    if (size_class) {
-        if (PINM_UNLIKELY(!free_claim_live(&block, size_class, (uintptr_t)ptr))) return free_slow(ptr, NULL, now);
-        return PINM_LIKELY(pinm_release_to_cache(block, size_class, now)) ? PINMEM_OK : free_uncached(block, now);
+    struct pinm_extent *extent = block.extent;
+    if (PINM_UNLIKELY(!extent)) return free_slow(ptr, NULL, now);
+    PINM_PREFETCH_TO_WRITE(extent);
+    struct pinm_cache *cache = pinm_cache_find(extent->arena->cache_index);
+    if (PINM_UNLIKELY(!pinm_cache_enter(cache, PINM_BRIEFLY))) return free_shared(ptr, now);
+
+    pinm_block_state *cached = NULL;
+    if (PINM_LIKELY(pinm_seat_holds(&cache->seat, &extent->arena->lock))) {
+        size_t size_class = PINM_LOAD(extent->size_class);
+        if (size_class) {
+            bool valid = pinm_block_starts_at(&block, size_class, (uintptr_t)ptr);
+            pinm_block_state *state = &extent->slots[block.slot];
+            if (PINM_LIKELY(valid && atomic_load(state) == PINM_LIVE &&
+                            pinm_cache_push_small(cache, state, size_class)))
+                cached = state;
+        } else if (PINM_LIKELY(pinm_block_starts_at(&block, 0, (uintptr_t)ptr))) {
+            unsigned char state = atomic_load(&extent->state);
+            if (state == PINM_LIVE_HEAP) return free_to_heap(cache, extent, now);
+            if (PINM_LIKELY(state == PINM_LIVE && pinm_cache_push_large(cache, extent, now))) cached = &extent->state;
+        }
     }
-    if (PINM_LOAD(block.extent->state) != PINM_LIVE) return free_to_heap(ptr, block.extent, now);
-    if (PINM_UNLIKELY(!free_claim_live(&block, 0, (uintptr_t)ptr))) return free_slow(ptr, NULL, now);
-    return PINM_LIKELY(pinm_release_to_cache(block, 0, now)) ? PINMEM_OK : free_uncached(block, now);
+    if (PINM_LIKELY(cached)) PINM_STORE(*cached, PINM_NOT_LIVE);
+    pinm_cache_leave(cache);
+    return PINM_LIKELY(cached) ? PINMEM_OK : free_shared(ptr, now);
 }
 
 pinmem_status pinmem_free_now(void *ptr) {

@@ -21,14 +21,25 @@ static void lifecycle_each_pool(void (*visit)(struct pinmem_pool *pool)) {
     PINM_LIST_EACH(link, &pinm_pools.closed) visit(PINM_POOL_OF(link));
 }
 
-static void lifecycle_each_arena_lock(void (*change)(struct pinm_spin *lock)) {
+static void lifecycle_each_arena(void (*visit)(struct pinm_arena *arena)) {
     struct pinm_arena *arena;
-    for (arena = lifecycle_arenas; arena; arena = arena->next_inherited) change(&arena->lock);
+    for (arena = lifecycle_arenas; arena; arena = arena->next_inherited) visit(arena);
     for (int closed = 0; closed < 2; closed++) {
         PINM_LIST_EACH(link, closed ? &pinm_pools.closed : &pinm_pools.open) {
-            for (size_t i = 0; (arena = pinm_pool_arena(PINM_POOL_OF(link), i)); i++) change(&arena->lock);
+            for (size_t i = 0; (arena = pinm_pool_arena(PINM_POOL_OF(link), i)); i++) visit(arena);
         }
     }
+}
+
+static void lifecycle_lock_arena(struct pinm_arena *arena) {
+    pinm_arena_lock(arena);
+    pinm_lock_unbias(&arena->lock); /* this thread's too: the child has no seats */
+    pinm_spin_lock(&arena->inbox_lock);
+}
+
+static void lifecycle_unlock_arena(struct pinm_arena *arena) {
+    pinm_spin_unlock(&arena->inbox_lock);
+    pinm_arena_unlock(arena);
 }
 
 static void lifecycle_before_fork(void) {
@@ -36,11 +47,11 @@ static void lifecycle_before_fork(void) {
     pinm_pools_lock();
     pinm_spin_lock(&pinm_pending_lock);
     pinm_spin_lock(&pinm_quarantine_lock);
-    lifecycle_each_arena_lock(pinm_spin_lock);
+    lifecycle_each_arena(lifecycle_lock_arena);
 }
 
 static void lifecycle_after_fork(void) {
-    lifecycle_each_arena_lock(pinm_spin_unlock);
+    lifecycle_each_arena(lifecycle_unlock_arena);
     pinm_spin_unlock(&pinm_quarantine_lock);
     pinm_spin_unlock(&pinm_pending_lock);
     pinm_pools_unlock();

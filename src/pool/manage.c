@@ -23,10 +23,10 @@ pinmem_stats pinm_pool_measure(struct pinmem_pool *pool) {
     pinm_spin_lock(&pinm_pending_lock);
     struct pinm_arena *arena;
     for (size_t i = 0; (arena = pinm_pool_arena(pool, i)); i++) {
-        pinm_spin_lock(&arena->lock);
+        pinm_arena_lock(arena);
         blocks += arena->blocks_out;
         bytes += arena->bytes_out;
-        pinm_spin_unlock(&arena->lock);
+        pinm_arena_unlock(arena);
     }
     pinm_caches_count(pool, &cached_blocks, &cached_bytes);
     pinmem_stats stats = {
@@ -122,7 +122,10 @@ pinmem_status pinmem_pool_create_sized(const pinmem_pool_options *given, size_t 
 
     pinm_pools_lock();
     struct pinmem_pool *pool = manage_find_unused();
-    if (pool) pinm_pool_open(pool, &options);
+    if (pool) {
+        pinm_pool_open(pool, &options);
+        pinm_caches_rehome(pool);
+    }
     pinm_pools_unlock();
     if (!pool) return PINM_FAIL_METADATA("a pool");
 

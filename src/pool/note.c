@@ -36,7 +36,7 @@ pinmem_status pinm_note_get(struct pinm_block block, struct pinm_note **note) {
     if (was != PINM_LIVE_NOTED) {
         struct pinm_note *created = pinm_note_create(pinm_block_size(block));
         if (!created) return PINMEM_ERR_NO_MEMORY;
-        if (was == PINM_NOT_LIVE || !pinm_state_change(state, was, PINM_LIVE_NOTED)) {
+        if (!(was & PINM_LIVE_MASK) || !pinm_state_change(state, was, PINM_LIVE_NOTED)) {
             free(created);
             return PINMEM_ERR_INVALID_PTR;
         }

@@ -25,6 +25,17 @@ struct pinm_note {
     struct pinm_stream_id streams[];
 };
 
+/* A block that a free has taken out of use. */
+struct pinm_claim {
+    struct pinm_block block;
+    struct pinm_note *note;
+    unsigned char state; /* what it was */
+};
+
+static inline size_t pinm_claim_size(struct pinm_claim claim) {
+    return claim.note ? claim.note->size : pinm_block_size(claim.block);
+}
+
 /* The calls need the block's arena locked. */
 
 /* Where the block's note is kept, or NULL when out of memory. */

@@ -17,8 +17,7 @@ struct pinm_waiter {
     struct pending_queue *queue;
     pinmem_backend_event event;
     struct pinm_link siblings; /* the block's other waiters */
-    struct pinm_block block;
-    struct pinm_note *note;
+    struct pinm_claim claim;
     void *base; /* so that a leak checker finds a pointer to the block */
 };
 
@@ -54,10 +53,10 @@ static void pending_add(_Atomic size_t *counter, size_t amount) {
 
 /* `sign` is 1, or SIZE_MAX for -1. */
 static void pending_count(const struct pinm_waiter *waiter, size_t sign) {
-    struct pinmem_pool *pool = waiter->block.extent->arena->pool;
+    struct pinmem_pool *pool = waiter->claim.block.extent->arena->pool;
     pending_add(&pending.blocks, sign);
     pending_add(&pool->pending_blocks, sign);
-    pending_add(&pool->pending_bytes, sign * (waiter->note ? waiter->note->size : pinm_block_size(waiter->block)));
+    pending_add(&pool->pending_bytes, sign * pinm_claim_size(waiter->claim));
 }
 
 /* Unlike pthread_self, never the same as that of a thread that has ended. */
@@ -161,7 +160,7 @@ static int pending_poll_queue(pinmem_backend_scope *scope, struct pending_queue 
         queue->count--;
         if (pinm_list_empty(&waiter->siblings)) {
             pending_count(waiter, SIZE_MAX);
-            pinm_watch_release(waiter->block, waiter->note, 0);
+            pinm_watch_release(waiter->claim, 0);
         }
         pinm_list_remove(&waiter->siblings);
         pending_spare(waiter);
@@ -170,8 +169,7 @@ static int pending_poll_queue(pinmem_backend_scope *scope, struct pending_queue 
     return code;
 }
 
-void pinm_pending_commit(pinmem_backend_scope *scope, struct pinm_waiters waiters, struct pinm_block block,
-                         struct pinm_note *note) {
+void pinm_pending_commit(pinmem_backend_scope *scope, struct pinm_waiters waiters, struct pinm_claim claim) {
     struct pinm_waiter *first = waiters.first;
     struct pending_queue *polled = first->queue;
     pinm_list_init(&first->siblings);
@@ -180,9 +178,8 @@ void pinm_pending_commit(pinmem_backend_scope *scope, struct pinm_waiters waiter
         struct pending_queue *queue = waiter->queue;
         next = waiter->next;
         waiter->next = NULL;
-        waiter->block = block;
-        waiter->note = note;
-        waiter->base = pinm_block_base(block);
+        waiter->claim = claim;
+        waiter->base = pinm_block_base(claim.block);
         if (waiter != first) pinm_list_append(&first->siblings, &waiter->siblings);
         *(queue->count++ ? &queue->newest->next : &queue->oldest) = waiter;
         queue->newest = waiter;

@@ -193,7 +193,7 @@ static pinmem_status pins_rest(struct pins_pin *pin) {
     if (block.extent) {
         bool pinned = !pinm_arena_inherited(block.extent->arena);
         pinmem_status status = pinned ? pins_rest_on_block(range, block) : PINMEM_OK;
-        pinm_spin_unlock(&block.extent->arena->lock);
+        pinm_arena_unlock(block.extent->arena);
         if (pinned) return status;
     }
     if (pinm_chunks_overlap(range.start, range.end)) return pins_refuse_overlap(range, "a pool's memory");
@@ -213,7 +213,7 @@ static pinmem_status pins_lift(const struct pins_pin *pin) {
     } else {
         struct pinm_block block = pinm_block_find_and_lock((void *)pin->range.start);
         pinm_note_find(block)->pins--;
-        pinm_spin_unlock(&block.extent->arena->lock);
+        pinm_arena_unlock(block.extent->arena);
     }
     return PINMEM_OK;
 }

@@ -37,10 +37,12 @@ void pinm_pool_open(struct pinmem_pool *pool, const pinmem_pool_options *options
 }
 
 struct pinm_arena *pinm_pool_home(struct pinmem_pool *pool) {
-    struct pinm_arena *least = NULL;
+    /* A reserve is one chunk, which only one arena can have. */
+    struct pinm_arena *least = pinm_pool_arena(pool, 0);
+    if (least && pool->reserve) return least;
     size_t count = 0;
     for (struct pinm_arena *arena; (arena = pinm_pool_arena(pool, count)); count++) {
-        if (!least || arena->threads < least->threads) least = arena;
+        if (arena->threads < least->threads) least = arena;
     }
     static long processors;
     if (!processors) processors = sysconf(_SC_NPROCESSORS_ONLN);

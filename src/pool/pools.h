@@ -1,7 +1,7 @@
 /* The pools, and what the process shares among them.
  *
- * Locks are taken in this order: the pins', pinm_pools.lock, the pending frees', the quarantine's, one arena's. None is
- * held across a call to the backend. */
+ * Locks are taken in this order: the pins', pinm_pools.lock, the pending frees', the quarantine's, one arena's, its
+ * inbox's. None is held across a call to the backend. */
 #ifndef PINM_POOL_POOLS_H
 #define PINM_POOL_POOLS_H
 
@@ -11,7 +11,7 @@
 
 #include "src/pool/arena.h"
 
-#define PINM_ARENAS 16
+#define PINM_ARENAS 64
 
 enum pinm_reserve {
     PINM_RESERVE_DUE,     /* never pinned yet: the pool serves nothing until it is */
@@ -62,8 +62,9 @@ struct pinm_pools {
     atomic_bool started;
     size_t limit;
     bool limit_is_set; /* by PINMEM_LIMIT */
-    bool checked;      /* a memory checker is present */
-    bool watched;      /* every block has a note, and none is cached */
+    bool has_barrier;
+    bool checked; /* a memory checker is present */
+    bool watched; /* every block has a note, and none is cached */
 
     atomic_bool runtime_used; /* the backend has been called */
     bool runtime_lost;        /* that was in the parent of a fork, and the runtime does not survive one */

@@ -18,7 +18,7 @@ static bool query_block(const void *address, pinmem_block_info *info) {
     if (!block.extent) return false;
     struct pinm_arena *arena = block.extent->arena;
     pinmem_block_info found = {pinm_block_base(block), pinm_note_size(block), arena->pool->index ? arena->pool : NULL};
-    pinm_spin_unlock(&arena->lock);
+    pinm_arena_unlock(arena);
     if (address != found.base && (uintptr_t)address - (uintptr_t)found.base >= found.size) return false;
     *info = found;
     return true;
@@ -58,7 +58,7 @@ pinmem_status pinmem_record_stream(const void *address, pinmem_stream stream) {
     struct pinm_block block = pinm_block_find_and_lock(address);
     if (!block.extent) return pinm_pins_hold(address) ? PINMEM_OK : query_not_pinned(address);
     pinmem_status status = follow ? pinm_note_add_stream(block, pinm_stream_identify(stream, device)) : PINMEM_OK;
-    pinm_spin_unlock(&block.extent->arena->lock);
+    pinm_arena_unlock(block.extent->arena);
     if (status == PINMEM_ERR_NO_MEMORY) return PINM_FAIL_METADATA("a block's streams");
     return status ? query_not_pinned(address) : PINMEM_OK;
 }

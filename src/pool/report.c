@@ -55,9 +55,9 @@ static bool report_copy_pool(struct pinmem_pool *pool, struct report_pool *copy)
     if (!stream) return false;
     struct pinm_arena *arena;
     for (size_t i = 0; (arena = pinm_pool_arena(pool, i)); i++) {
-        pinm_spin_lock(&arena->lock);
+        pinm_arena_lock(arena);
         pinm_arena_each_live(arena, report_copy_block, stream);
-        pinm_spin_unlock(&arena->lock);
+        pinm_arena_unlock(arena);
     }
     bool whole = !ferror(stream);
     return fclose(stream) == 0 && whole;

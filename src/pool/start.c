@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "src/os/barrier.h"
 #include "src/os/callsite.h"
 #include "src/os/checker.h"
 #include "src/os/error.h"
@@ -55,6 +56,7 @@ static pinmem_status start_locked(void) {
     if (!status) status = pinm_report_start();
     if (status) return status;
 
+    pinm_pools.has_barrier = pinm_barrier_start();
     pinm_pools.checked = checkers && pinm_checker_start();
     pinm_pools.watched = pinm_pools.checked || pinm_callsite_wanted() || pinm_trace_on();
     pinm_classes_init();

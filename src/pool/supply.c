@@ -22,7 +22,7 @@ static bool supply_take_locked(struct supply_request *request, struct pinm_arena
     enum pinm_taken taken = pinm_arena_take(arena, request->shape, &request->block);
     if (taken == PINM_NO_ROOM) return false;
     request->obstacle = PINM_OBSTACLE(taken == PINM_TAKEN ? PINM_CLEAR : PINM_NO_BOOKKEEPING);
-    if (taken == PINM_TAKEN && request->shape.size_class && pinm_cache_enter(request->cache)) {
+    if (taken == PINM_TAKEN && request->shape.size_class && pinm_cache_enter(request->cache, PINM_LOCKING)) {
         pinm_cache_fill(request->cache, request->block.extent);
         pinm_cache_leave(request->cache);
     }
@@ -30,19 +30,19 @@ static bool supply_take_locked(struct supply_request *request, struct pinm_arena
 }
 
 static bool supply_take(struct supply_request *request, struct pinm_arena *arena) {
-    pinm_spin_lock(&arena->lock);
+    pinm_arena_lock(arena);
     bool settled = supply_take_locked(request, arena);
-    pinm_spin_unlock(&arena->lock);
+    pinm_arena_unlock(arena);
     return settled;
 }
 
 /* The block is cut before another thread can see the chunk. Needs pinm_pools.lock. */
 static bool supply_take_with_chunk(struct supply_request *request, struct pinm_chunk *chunk) {
     struct pinm_arena *home = request->cache->home;
-    pinm_spin_lock(&home->lock);
+    pinm_arena_lock(home);
     pinm_chunk_attach(chunk, home);
     bool settled = request->need && supply_take_locked(request, home);
-    pinm_spin_unlock(&home->lock);
+    pinm_arena_unlock(home);
     return settled;
 }
 
@@ -85,7 +85,7 @@ static bool supply_take_back(struct supply_request *request) {
     struct pinmem_pool *pool = request->pool;
     (void)pinm_pending_poll(false);
     if (pool->reserve) pinm_watch_end_quarantine();
-    if (pinm_cache_enter(request->cache)) {
+    if (pinm_cache_enter(request->cache, PINM_LOCKING)) {
         pinm_cache_flush(request->cache);
         pinm_cache_leave(request->cache);
     }

@@ -6,7 +6,7 @@
 #include "src/pool/cache.h"
 #include "src/pool/obstacle.h"
 
-/* `cache` is this thread's for the pool. The block's state is PINM_NOT_LIVE. */
+/* `cache` is this thread's for the pool. The block is not live yet. */
 struct pinm_obstacle pinm_supply(struct pinm_cache *cache, struct pinm_shape shape, struct pinm_block *block);
 
 /* Whether the limits could never admit a block of this size. */

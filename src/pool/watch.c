@@ -54,7 +54,7 @@ static void watch_count(struct pinm_arena *arena, size_t added, size_t removed) 
 bool pinm_watch_allocated(struct pinm_block block, size_t size, const void *call_site) {
     struct pinm_arena *arena = block.extent->arena;
     struct pinm_note *note = pinm_note_create(size);
-    pinm_spin_lock(&arena->lock);
+    pinm_arena_lock(arena);
     struct pinm_note **place = note ? pinm_note_place(block) : NULL;
     if (place) {
         note->call_site = call_site;
@@ -65,7 +65,7 @@ bool pinm_watch_allocated(struct pinm_block block, size_t size, const void *call
         pinm_arena_put(arena, block, 0);
         free(note);
     }
-    pinm_spin_unlock(&arena->lock);
+    pinm_arena_unlock(arena);
     if (!place) return false;
     if (pinm_pools.checked) pinm_checker_add_block(pinm_block_base(block), size);
     watch_count(arena, size, 0);
@@ -79,11 +79,11 @@ void pinm_watch_freed(struct pinm_arena *arena, size_t size) {
 /* The arena's counts leave out a block in quarantine, and the bytes of any other that are not the user's. */
 static void watch_put(struct pinm_note *note, bool quarantined, uint32_t freed_at) {
     struct pinm_arena *arena = note->block.extent->arena;
-    pinm_spin_lock(&arena->lock);
+    pinm_arena_lock(arena);
     arena->blocks_out += quarantined;
     arena->bytes_out += pinm_block_size(note->block) - (quarantined ? 0 : note->size);
     pinm_arena_put(arena, note->block, freed_at);
-    pinm_spin_unlock(&arena->lock);
+    pinm_arena_unlock(arena);
     free(note);
 }
 
@@ -106,20 +106,21 @@ static void watch_detain(struct pinm_note *note) {
     *(watch_quarantine.blocks++ ? &watch_quarantine.newest->next : &watch_quarantine.oldest) = note;
     watch_quarantine.newest = note;
     watch_quarantine.bytes += note->size;
-    pinm_spin_lock(&arena->lock);
+    pinm_arena_lock(arena);
     arena->blocks_out--;
     arena->bytes_out -= note->size;
-    pinm_spin_unlock(&arena->lock);
+    pinm_arena_unlock(arena);
     pinm_spin_unlock(&pinm_quarantine_lock);
 }
 
-void pinm_watch_release(struct pinm_block block, struct pinm_note *note, uint32_t freed_at) {
+void pinm_watch_release(struct pinm_claim claim, uint32_t freed_at) {
+    struct pinm_note *note = claim.note;
     if (!pinm_pools.watched) {
         if (note) free(note);
-        pinm_release(block, freed_at);
+        pinm_release(claim.block, claim.state == PINM_LIVE, freed_at);
         return;
     }
-    note->block = block;
+    note->block = claim.block;
     if (pinm_pools.checked) {
         watch_detain(note);
     } else {

@@ -1,0 +1,26 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "torch",
+    hdrs = glob([
+        "include/ATen/core/CachingHostAllocator.h",
+        "include/c10/**",
+        "include/fmt/**",
+        "include/torch/headeronly/**",
+    ]),
+    includes = ["include"],
+    linkopts = [
+        "-L%{lib}",  # its libstdc++ too, which may be newer than the system's
+        "-Wl,-rpath,%{lib}",
+        "-lc10",
+    ],
+)
+
+cc_library(
+    name = "thrust",
+    hdrs = glob(["include/cccl/**"]),
+    defines = ["THRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP"],
+    includes = ["include/cccl"],
+)

@@ -1,0 +1,62 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "torch",
+    srcs = [
+        "allocators.h",
+        "torch.cc",
+    ],
+    copts = ["-std=c++20"],
+    tags = ["manual"],
+    deps = [
+        "//:direct",
+        "@pinmem_peers//:torch",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "thrust",
+    srcs = [
+        "allocators.h",
+        "thrust.cc",
+    ],
+    implementation_deps = ["@pinmem_peers//:thrust"],
+    tags = ["manual"],
+    deps = ["//:direct"],
+    alwayslink = True,
+)
+
+# Everything but the library itself, which //bench:alloc and //bench:alloc_static each add.
+cc_library(
+    name = "benchmarks",
+    srcs = [
+        "allocators.cc",
+        "allocators.h",
+        "calls.cc",
+        "churn.cc",
+        "churn.h",
+        "footprint.cc",
+        "main.cc",
+        "streams.cc",
+        "threads.cc",
+    ],
+    implementation_deps = [
+        ":thrust",
+        ":torch",
+    ],
+    local_defines = select({
+        "//bazel:simulated": ["PINMEM_BENCH_SIMULATED"],
+        "//conditions:default": [],
+    }),
+    tags = ["manual"],
+    visibility = ["//bench:__pkg__"],
+    deps = [
+        "//:direct",
+        "//bench:contest",
+    ] + select({
+        "//bazel:simulated": ["//examples:gpu"],
+        "//conditions:default": [],
+    }),
+    alwayslink = True,
+)
