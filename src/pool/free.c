@@ -4,6 +4,7 @@
 
 #include "src/os/error.h"
 #include "src/os/trace.h"
+#include "src/pool/cache.h"
 #include "src/pool/pending.h"
 #include "src/pool/reclaim.h"
 #include "src/pool/release.h"
