@@ -18,9 +18,15 @@ cc_library(
     ],
 )
 
-cc_library(
-    name = "thrust",
-    hdrs = glob(["include/cccl/**"]),
-    defines = ["THRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP"],
-    includes = ["include/cccl"],
-)
+[
+    cc_library(
+        name = name,
+        hdrs = glob([folder + "/**"]),
+        defines = ["THRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP"],
+        includes = [folder],
+    )
+    for name, folder in {
+        "thrust30": "include/cccl-3.0/include",
+        "thrust32": "include/cccl",
+    }.items()
+]

@@ -65,8 +65,7 @@ void Contest(const std::string &section, const std::string &work, double target,
     const size_t best = std::min_element(times.begin() + 1, times.end()) - times.begin();
     Print({section, work, "ns", times[0], entrants[best].name, times[best], target});
     for (size_t i = 1; i < entrants.size(); i++) {
-        if (i != best)
-            std::printf("%71s%-22s %10.4g %8.2fx\n", "", entrants[i].name.c_str(), times[i], times[i] / times[0]);
+        if (i != best) Print({section, work, "ns", times[0], entrants[i].name, times[i], 0});
     }
 }
 

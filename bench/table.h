@@ -22,7 +22,13 @@ struct Row {
 inline void Print(const Row &row) {
     static std::string section;
     if (section != row.section) std::printf("\n%s\n", (section = row.section).c_str());
-    std::printf("  %-52s %10.4g %-4s", row.work.c_str(), row.ours, row.unit.c_str());
+    static std::string work;  // a row that repeats the one before sets the same figure against another peer
+    if (work == section + row.work) {
+        std::printf("%70s", "");
+    } else {
+        std::printf("  %-52s %10.4g %-4s", row.work.c_str(), row.ours, row.unit.c_str());
+    }
+    work = section + row.work;
     if (!row.peer.empty()) {
         const double ratio = row.theirs / row.ours;
         std::printf(" %-22s %10.4g %8.2fx", row.peer.c_str(), row.theirs, ratio);

@@ -70,6 +70,7 @@ have_gpu() {
 # Installs PyTorch's and Thrust's allocators for the benchmarks, and points PINMEM_PEERS at them.
 use_peer_allocators() {
     provide_conda peers --no-deps 'libtorch=2.14.*=cpu_mkl*' libstdcxx libgcc fmt cccl=3.2.0
+    provide_conda peers/include/cccl-3.0 --no-deps 'cccl=3.0.*'
     export PINMEM_PEERS=$pinmem_cache/peers
 }
 

@@ -15,17 +15,24 @@ cc_library(
     alwayslink = True,
 )
 
-cc_library(
-    name = "thrust",
-    srcs = [
-        "allocators.h",
-        "thrust.cc",
-    ],
-    implementation_deps = ["@pinmem_peers//:thrust"],
-    tags = ["manual"],
-    deps = ["//:direct"],
-    alwayslink = True,
-)
+[
+    cc_library(
+        name = "thrust" + version,
+        srcs = [
+            "allocators.h",
+            "thrust.cc",
+        ],
+        implementation_deps = ["@pinmem_peers//:thrust" + version],
+        local_defines = ["MAKE_THRUST=MakeThrust" + version],
+        tags = ["manual"],
+        deps = ["//:direct"],
+        alwayslink = True,
+    )
+    for version in [
+        "30",
+        "32",
+    ]
+]
 
 # Everything but the library itself, which //bench:alloc and //bench:alloc_static each add.
 cc_library(
@@ -42,7 +49,8 @@ cc_library(
         "threads.cc",
     ],
     implementation_deps = [
-        ":thrust",
+        ":thrust30",
+        ":thrust32",
         ":torch",
     ],
     local_defines = select({

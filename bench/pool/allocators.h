@@ -55,5 +55,6 @@ class Torch : public Peer {
 };
 
 std::unique_ptr<Torch> MakeTorch(Events events = {});
-std::unique_ptr<Peer> MakeThrust();
+std::unique_ptr<Peer> MakeThrust30();  // as in CUDA 13.0
+std::unique_ptr<Peer> MakeThrust32();
 std::unique_ptr<Peer> MakeDirect();

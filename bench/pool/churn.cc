@@ -10,10 +10,13 @@ void Race(const std::string &section, const std::string &work, double target, co
     Row(section, work, [&](auto &, auto &) {
         const Script script = make();
         Pinmem pinmem;
-        const std::unique_ptr<Peer> torch = MakeTorch(), thrust = MakeThrust(), direct = MakeDirect();
+        const std::unique_ptr<Peer> torch = MakeTorch(), thrust = MakeThrust32(), older = MakeThrust30(),
+                                    direct = MakeDirect();
         Player on_pinmem(pinmem, script);
-        Player<Peer> on_torch(*torch, script), on_thrust(*thrust, script), on_direct(*direct, script);
-        std::vector entrants = {on_pinmem.Warm("pinmem"), on_torch.Warm("PyTorch"), on_thrust.Warm("Thrust")};
+        Player<Peer> on_torch(*torch, script), on_thrust(*thrust, script), on_older(*older, script),
+            on_direct(*direct, script);
+        std::vector entrants = {on_pinmem.Warm("pinmem"), on_torch.Warm("PyTorch"), on_older.Warm("Thrust 3.0"),
+                                on_thrust.Warm("Thrust 3.2")};
         if (direct_too) entrants.push_back({"direct pinning", [&] { return on_direct.Play(8); }});
         bench::Contest(section, work, target, entrants);
     });

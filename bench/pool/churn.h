@@ -56,7 +56,8 @@ struct Band {
 inline constexpr Band kBands[] = {
     {"64 B to 4 KiB", 64, 4 * KiB, 1024},     {"4 to 64 KiB", 4 * KiB, 64 * KiB, 1024},
     {"64 KiB to 1 MiB", 64 * KiB, MiB, 1024}, {"1 to 16 MiB", MiB, 16 * MiB, 64},
-    {"4 to 256 MiB", 4 * MiB, 256 * MiB, 32},
+    {"4 to 256 MiB", 4 * MiB, 256 * MiB, 32}, {"4 KiB to 1 MiB", 4 * KiB, MiB, 1024},
+    {"1 to 256 MiB", MiB, 256 * MiB, 32},
 };
 
 // Plays a script round and round.

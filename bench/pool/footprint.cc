@@ -42,10 +42,10 @@ void Measure(const std::string &work, double bound, uint64_t seeds, const std::f
             cold_pins += share * static_cast<double>(pool.Stats().pin_calls);
             warm_pins += share * static_cast<double>(pool.Stats().pin_calls - halfway);
             torch += share * PeakOf(MakeTorch(), script) / live;
-            thrust += share * PeakOf(MakeThrust(), script) / live;
+            thrust += share * PeakOf(MakeThrust32(), script) / live;
             allowed += share * (bound + 16 * MiB / live);
         }
-        bench::Print({section, work, "x", ours, torch < thrust ? "PyTorch" : "Thrust", std::min(torch, thrust), 0});
+        bench::Print({section, work, "x", ours, torch < thrust ? "PyTorch" : "Thrust 3.2", std::min(torch, thrust), 0});
         if (bound > 0) later.push_back({"Footprint against its bound", work, "x", ours, "bound", allowed, 1});
         later.push_back({"Pins in the whole run", work, "", cold_pins, "", 0, 0});
         if (make(1).steps.size() >= kSteps)
@@ -91,6 +91,10 @@ void MeasureFootprints() {
                 return LogUniform(random, least, 4 * least);
             },
             seed);
+    });
+    Measure("200 sizes that are whole pages", 0, 2, [](uint64_t seed) {
+        return Script(
+            1024, kSteps, [](size_t, size_t, auto &random) { return (1 + random() % 200) * 4096; }, seed);
     });
     Measure("any size from 64 B to 16 MiB", 0, 2, [](uint64_t seed) {
         return Band{"", 64, 16 * MiB, 512}.Make(kSteps, seed);

@@ -55,15 +55,14 @@ void Race(const std::string &work, Band band, size_t stream_count, size_t backlo
         const Script script = band.Make(kSteps);
         PinmemOnStreams pinmem{{}, {kHeld, stream_count}};
         TorchOnStreams torch{{kHeld, stream_count}};
-        for (size_t i = 0; i < kHeld && backlog; i++) sim::Hold(streams[i]);
-        for (size_t i = 0; i < backlog; i++) {
-            void *data;
-            Check(pinmem_malloc(&data, 256));
-            Check(pinmem_free_async(data, streams[i % kHeld]));
-        }
+        std::vector<void *> waiting(backlog);
+        for (void *&data : waiting) Check(pinmem_malloc(&data, 256));
         Player ours(pinmem, script);
         Player theirs(torch, script);
-        bench::Contest(section, work, 2, {ours.Warm("pinmem"), theirs.Warm("PyTorch")});
+        const std::vector entrants = {ours.Warm("pinmem"), theirs.Warm("PyTorch")};
+        for (size_t i = 0; i < kHeld && backlog; i++) sim::Hold(streams[i]);
+        for (size_t i = 0; i < backlog; i++) Check(pinmem_free_async(waiting[i], streams[i % kHeld]));
+        bench::Contest(section, work, 2, entrants);
         sim::ReleaseAll();
     });
 }
@@ -73,7 +72,7 @@ void Race(const std::string &work, Band band, size_t stream_count, size_t backlo
 void TimeStreams() {
     for (gpuStream_t &stream : streams) (void)gpuStreamCreateWithFlags(&stream, gpuStreamNonBlocking);
     Race("one stream, 64 B to 4 KiB", kBands[0], 1, 0);
-    Race("one stream, 4 KiB to 1 MiB", {"", 4 * KiB, MiB, 1024}, 1, 0);
+    Race("one stream, 4 KiB to 1 MiB", kBands[5], 1, 0);
     Race("one stream, 1 to 16 MiB", kBands[3], 1, 0);
     Race("one stream, two buffers of 4 MiB", {"", 4 * MiB, 4 * MiB, 2}, 1, 0);
     Race("64 streams, 64 B to 4 KiB", kBands[0], kHeld, 0);

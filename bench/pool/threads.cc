@@ -56,16 +56,16 @@ template <class Enter>
 void Race(const std::string &work, double target, Enter enter) {
     Row("Threads", work, [&](auto &section, auto &) {
         Pinmem pinmem;
-        const std::unique_ptr<Peer> torch = MakeTorch(), thrust = MakeThrust();
+        const std::unique_ptr<Peer> torch = MakeTorch(), thrust = MakeThrust32();
         bench::Contest(section, work, target,
-                       {enter("pinmem", pinmem), enter("PyTorch", *torch), enter("Thrust", *thrust)});
+                       {enter("pinmem", pinmem), enter("PyTorch", *torch), enter("Thrust 3.2", *thrust)});
     });
 }
 
 }  // namespace
 
 void TimeThreads() {
-    for (const Band &band : {kBands[0], Band{"4 KiB to 1 MiB", 4 * KiB, MiB, 1024}, kBands[3]}) {
+    for (const Band &band : {kBands[0], kBands[5], kBands[3]}) {
         const Script first = band.Make(kSteps, 1), second = band.Make(kSteps, 2);
         Race(std::string("two side by side, ") + band.name, 4,
              [&](const char *name, auto &allocator) { return SideBySide(name, allocator, first, second); });

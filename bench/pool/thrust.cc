@@ -1,4 +1,4 @@
-// Thrust's thread-safe pool, with its default options.
+// Thrust's thread-safe pool, with its default options. It is compiled once for each version.
 #include <thrust/mr/disjoint_sync_pool.h>
 #include <thrust/mr/new.h>
 
@@ -29,6 +29,6 @@ class ThrustPeer final : public Peer {
 
 }  // namespace
 
-std::unique_ptr<Peer> MakeThrust() {
+std::unique_ptr<Peer> MAKE_THRUST() {
     return std::make_unique<ThrustPeer>();
 }

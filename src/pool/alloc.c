@@ -39,9 +39,12 @@ static struct pinm_obstacle alloc_attempt(struct pinmem_pool *pool, void **ptr, 
     cache->allocates = true;
     struct pinm_block block;
     size_t padded = pinm_pools.watched ? pinm_watch_padded(pool, size) : size;
-    struct pinm_obstacle obstacle = pinm_supply(cache, pinm_shape_of(padded, alignment), &block);
+    struct pinm_repeat *repeat = pinm_cache_repeat(cache, size);
+    if (size <= PINM_SMALL_MAX || !alloc_natural_size(size, alignment) || PINM_LOAD(repeat->size) != size)
+        repeat = NULL;
+    struct pinm_obstacle obstacle = pinm_supply(cache, pinm_shape_of(padded, alignment), repeat, &block);
     if (padded != size && pinm_obstacle_is_shortage(obstacle)) {
-        obstacle = pinm_supply(cache, pinm_shape_of(size, alignment), &block);
+        obstacle = pinm_supply(cache, pinm_shape_of(size, alignment), NULL, &block);
     }
     if (obstacle.kind) return obstacle;
 
@@ -50,9 +53,8 @@ static struct pinm_obstacle alloc_attempt(struct pinmem_pool *pool, void **ptr, 
     } else if (PINM_LOAD(block.extent->size_class)) {
         pinm_state_publish(pinm_block_state_of(block), PINM_LIVE);
     } else {
-        bool repeats = alloc_natural_size(size, alignment) && PINM_LOAD(pinm_cache_repeat(cache, size)->size) == size;
         block.extent->repeat_size = size;
-        pinm_state_publish(&block.extent->state, repeats ? PINM_LIVE : PINM_LIVE_HEAP);
+        pinm_state_publish(&block.extent->state, repeat ? PINM_LIVE : PINM_LIVE_HEAP);
     }
     *ptr = pinm_block_base(block);
     return obstacle;
@@ -65,8 +67,12 @@ static pinmem_status alloc_prepare(struct pinmem_pool **pool, void **ptr) {
     return pinm_start_pool(pool);
 }
 
+/* As a call site, it makes a call that the fast paths cannot serve fail with no message. */
+static const char alloc_fast_only;
+
 static __attribute__((noinline)) pinmem_status alloc_slow(struct pinmem_pool *pool, void **ptr, size_t size,
                                                           size_t alignment, const void *call_site) {
+    if (call_site == &alloc_fast_only) return PINMEM_ERR_NOT_FOUND;
     pinmem_status status = alloc_prepare(&pool, ptr);
     if (status) return status;
     if (!alignment || alignment & (alignment - 1) || alignment > ALLOC_ALIGNMENT_MAX) {
@@ -91,9 +97,7 @@ ALLOC_INLINE void *alloc_small(struct pinm_cache *cache, size_t size) {
 }
 
 ALLOC_INLINE void *alloc_repeated(struct pinm_repeat *repeat) {
-    struct pinm_extent *extent = repeat->first;
-    repeat->first = extent->next_cached;
-    PINM_STORE(repeat->count, PINM_LOAD(repeat->count) - 1);
+    struct pinm_extent *extent = pinm_cache_pop_large(repeat);
     pinm_state_publish(&extent->state, PINM_LIVE);
     return (void *)PINM_LOAD(extent->start);
 }
@@ -202,6 +206,7 @@ pinmem_status pinmem_calloc(void **ptr, size_t count, size_t size) {
 
 /* No event can wake a thread when a stream gets somewhere, so this polls. */
 pinmem_status pinmem_pool_malloc_wait(pinmem_pool *pool, void **ptr, size_t size, unsigned timeout_ms) {
+    if (alloc_block(pool, ptr, size, 1, &alloc_fast_only) == PINMEM_OK) return PINMEM_OK;
     pinmem_status status = alloc_prepare(&pool, ptr);
     if (status) return status;
     struct pinm_obstacle obstacle = alloc_attempt(pool, ptr, size, 1, PINM_CALLSITE_HERE());

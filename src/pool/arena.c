@@ -2,14 +2,19 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 _Static_assert(offsetof(struct pinm_extent, slots) == 64 && sizeof(struct pinm_extent) == 192, "three cache lines");
 
+/* Each batch is twice the last, up to a huge page: with a million blocks, misses in the TLB are half the time. */
+#define ARENA_LEAST_BATCH (8 * PINM_KIB)
+#define ARENA_MOST_BATCH (2 * PINM_MIB)
+
 struct pinm_extent_batch {
-    struct pinm_extent extents[42];
     struct pinm_extent_batch *next;
+    size_t bytes, count;
+    struct pinm_extent extents[];
 };
-#define ARENA_BATCH_EXTENTS (sizeof((struct pinm_extent_batch *)NULL)->extents / sizeof(struct pinm_extent))
 
 struct pinm_arena *pinm_arena_create(struct pinmem_pool *pool, uint32_t cache_index) {
     struct pinm_arena *arena = aligned_alloc(_Alignof(struct pinm_arena), sizeof *arena);
@@ -24,7 +29,7 @@ struct pinm_arena *pinm_arena_create(struct pinmem_pool *pool, uint32_t cache_in
 void pinm_arena_free(struct pinm_arena *arena) {
     for (struct pinm_extent_batch *batch = arena->batches, *next; batch; batch = next) {
         next = batch->next;
-        for (size_t i = 0; i < ARENA_BATCH_EXTENTS; i++) free(batch->extents[i].notes);
+        for (size_t i = 0; i < batch->count; i++) free(batch->extents[i].notes);
         free(batch);
     }
     free(arena);
@@ -54,12 +59,17 @@ void pinm_arena_collect(struct pinm_arena *arena) {
 }
 
 static bool arena_add_spares(struct pinm_arena *arena) {
-    struct pinm_extent_batch *batch = aligned_alloc(_Alignof(struct pinm_extent_batch), sizeof *batch);
+    size_t bytes = arena->batches ? PINM_MIN(2 * arena->batches->bytes, ARENA_MOST_BATCH) : ARENA_LEAST_BATCH;
+    struct pinm_extent_batch *batch =
+        aligned_alloc(bytes == ARENA_MOST_BATCH ? bytes : _Alignof(struct pinm_extent), bytes);
     if (!batch) return false;
-    memset(batch, 0, sizeof *batch);
+    if (bytes == ARENA_MOST_BATCH) (void)madvise(batch, bytes, MADV_HUGEPAGE);
+    memset(batch, 0, bytes);
+    batch->bytes = bytes;
+    batch->count = (bytes - sizeof *batch) / sizeof *batch->extents;
     batch->next = arena->batches;
     arena->batches = batch;
-    for (size_t i = ARENA_BATCH_EXTENTS; i-- > 0;) {
+    for (size_t i = batch->count; i-- > 0;) {
         batch->extents[i].arena = arena;
         batch->extents[i].right = arena->heap.spare;
         arena->heap.spare = &batch->extents[i];
@@ -137,8 +147,8 @@ void pinm_arena_put(struct pinm_arena *arena, struct pinm_block block, uint32_t 
 
 void pinm_arena_each_live(struct pinm_arena *arena, void (*visit)(struct pinm_block block, void *context),
                           void *context) {
-    for (struct pinm_extent_batch *batch = arena->batches; batch; batch = batch->next) {
-        for (size_t i = 0; i < ARENA_BATCH_EXTENTS; i++) {
+    for (struct pinm_extent_batch *batch = arena->batches; batch && arena->blocks_out; batch = batch->next) {
+        for (size_t i = 0; i < batch->count; i++) {
             struct pinm_block block = {&batch->extents[i], 0};
             for (size_t slots = PINM_LOAD(block.extent->size_class) ? PINM_SLAB_SLOTS : 1; block.slot < slots;
                  block.slot++) {

@@ -72,8 +72,9 @@ void pinm_arena_each_live(struct pinm_arena *arena, void (*visit)(struct pinm_bl
                           void *context);
 
 /* The owner's gap holds the shape, and the heap has a spare descriptor. */
-static inline struct pinm_extent *pinm_arena_take_large(struct pinm_arena *arena, struct pinm_extent *owner,
-                                                        struct pinm_shape shape) {
+static inline __attribute__((always_inline)) struct pinm_extent *pinm_arena_take_large(struct pinm_arena *arena,
+                                                                                       struct pinm_extent *owner,
+                                                                                       struct pinm_shape shape) {
     uintptr_t start = pinm_gap_aligned_start(owner, shape.alignment);
     struct pinm_extent *extent = pinm_heap_carve(&arena->heap, owner, start, start + shape.size);
     pinm_map_set_large(start, start + shape.size, extent);

@@ -73,9 +73,10 @@ void pinm_cache_spill(struct pinm_cache *cache, size_t size_class) {
 void pinm_cache_fill(struct pinm_cache *cache, struct pinm_extent *slab) {
     size_t size_class = PINM_LOAD(slab->size_class), count = PINM_LOAD(cache->counts[size_class]);
     struct pinm_link *partial = &slab->arena->partial[size_class];
-    while (count < PINM_CACHE_DEPTH / 2 && !pinm_list_empty(partial)) {
+    cache->fill += cache->fill < PINM_CACHE_DEPTH / 2;
+    while (count < cache->fill && !pinm_list_empty(partial)) {
         count += pinm_arena_take_slots(slab->arena, PINM_ITEM_OF(partial->next, struct pinm_extent, partial),
-                                       &cache->slots[size_class][count], PINM_CACHE_DEPTH / 2 - count);
+                                       &cache->slots[size_class][count], cache->fill - count);
     }
     PINM_STORE(cache->counts[size_class], (unsigned char)count);
 }
@@ -148,7 +149,7 @@ static bool cache_table_grow(size_t capacity) {
     }
     table->capacity = capacity;
     pinm_list_append(&cache_tables, &table->link);
-    pinm_thread = (struct pinm_thread){table->caches, capacity};
+    pinm_thread = (struct pinm_thread){.caches = table->caches, .capacity = capacity};
     return true;
 }
 

@@ -26,6 +26,7 @@ struct pinm_cache {
     bool allocates; /* false for a thread that only frees, which has no use for its home */
     _Atomic unsigned char counts[PINM_CLASSES];
     unsigned misses;     /* of sizes that have no repeat */
+    unsigned fill;       /* how many blocks a refill takes: few at first, for a thread that will not last */
     unsigned borrowings; /* searches of other arenas */
     struct pinm_arena *home;
     struct pinm_link link; /* in its pool */
@@ -36,6 +37,7 @@ struct pinm_cache {
 struct pinm_thread {
     struct pinm_cache **caches; /* by the pool's index */
     size_t capacity;
+    struct pinm_cache *latest; /* the one that the last free used, or NULL */
 };
 extern __attribute__((visibility("hidden"))) PINM_THREAD_LOCAL struct pinm_thread pinm_thread;
 
@@ -89,6 +91,14 @@ static inline bool pinm_cache_push_large(struct pinm_cache *cache, struct pinm_e
     return true;
 }
 
+/* The repeat holds a block. */
+static inline struct pinm_extent *pinm_cache_pop_large(struct pinm_repeat *repeat) {
+    struct pinm_extent *extent = repeat->first;
+    repeat->first = extent->next_cached;
+    PINM_STORE(repeat->count, PINM_LOAD(repeat->count) - 1);
+    return extent;
+}
+
 /* Gives the size a repeat, in place of another's. */
 void pinm_cache_learn(struct pinm_cache *cache, size_t size);
 
@@ -102,9 +112,6 @@ void pinm_cache_fill(struct pinm_cache *cache, struct pinm_extent *slab);
 bool pinm_cache_flush(struct pinm_cache *cache);
 
 /* The calls from here on need pinm_pools.lock. */
-
-/* Whether the kernel has what caches need. */
-bool pinm_caches_possible(void);
 
 /* Empties every thread's cache of the pool. They stay empty until as many resumes as stops. */
 void pinm_caches_stop(struct pinmem_pool *pool);

@@ -14,6 +14,9 @@
 /* From this size on, reading what the machine has available costs little beside the pinning. */
 #define CHUNK_CHECKED_FROM (16 * PINM_MIB)
 
+/* From this total on, a huge page of the page map costs under 1% of what is pinned. */
+#define CHUNK_DENSE_FROM (256 * PINM_MIB)
+
 static size_t chunk_lead(void) {
     return PINMEM_BACKEND_IS_GPU ? pinm_classes.page_size : 0;
 }
@@ -65,12 +68,13 @@ static int chunk_return(const struct pinm_chunk *chunk) {
     return code;
 }
 
-static struct pinm_obstacle chunk_create(struct pinmem_pool *pool, size_t usable, struct pinm_chunk **created) {
+static struct pinm_obstacle chunk_create(struct pinmem_pool *pool, size_t usable, bool dense,
+                                         struct pinm_chunk **created) {
     struct pinm_chunk *chunk = aligned_alloc(_Alignof(struct pinm_chunk), sizeof *chunk);
     if (!chunk) return PINM_OBSTACLE(PINM_NO_BOOKKEEPING);
     *chunk = (struct pinm_chunk){.pool = pool, .span = usable + pinm_chunk_overhead()};
     struct pinm_obstacle obstacle = chunk_acquire(chunk);
-    if (!obstacle.kind && !pinm_map_prepare((uintptr_t)chunk->base, chunk->span)) {
+    if (!obstacle.kind && !pinm_map_prepare((uintptr_t)chunk->base, chunk->span, dense)) {
         (void)chunk_return(chunk);
         obstacle = PINM_OBSTACLE(PINM_NO_BOOKKEEPING);
     }
@@ -94,12 +98,13 @@ struct pinm_obstacle pinm_chunk_pin(struct pinmem_pool *pool, size_t size, bool 
     pinm_pools_lock();
     struct pinm_obstacle obstacle = pinm_budget_check(pool, exact ? size : span);
     size_t charge = PINM_MIN(span, pinm_budget_room(pool));
+    bool dense = pinm_budget_charged() >= CHUNK_DENSE_FROM;
     if (!obstacle.kind) pinm_budget_begin(pool, charge);
     pinm_pools_unlock();
     if (obstacle.kind) return obstacle;
 
     uint64_t start_ns = pinm_clock_ns();
-    obstacle = chunk_create(pool, usable, chunk);
+    obstacle = chunk_create(pool, usable, dense, chunk);
     uint64_t spent_ns = pinm_clock_ns() - start_ns;
     pinm_trace_slice(pool->label, obstacle.kind ? "pin refused" : "pin", start_ns,
                      &(struct pinm_trace_value){"bytes", span}, 1);

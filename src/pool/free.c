@@ -122,39 +122,53 @@ static __attribute__((noinline)) pinmem_status free_shared(void *ptr, uint32_t n
 static __attribute__((noinline)) pinmem_status free_to_heap(struct pinm_cache *cache, struct pinm_extent *extent,
                                                             uint32_t now) {
     PINM_STORE(extent->state, PINM_NOT_LIVE);
-    pinm_arena_put_large(extent->arena, extent, now);
+    pinm_arena_put_large(cache->home, extent, now);
     pinm_cache_leave(cache);
     return PINMEM_OK;
 }
 
-/* A free that has no device to wait for. With the bias nothing else changes the extent, and a plain load and store
- * claim the block. The loads are sequentially consistent: see pinm_block_claim. */
-FREE_INLINE pinmem_status free_at_once(void *ptr, uint32_t now) {
-    struct pinm_block block = {pinm_map_get((uintptr_t)ptr / PINM_PAGE), 0};
-    struct pinm_extent *extent = block.extent;
-    if (PINM_UNLIKELY(!extent)) return free_slow(ptr, NULL, now);
-    PINM_PREFETCH_TO_WRITE(extent);
-    struct pinm_cache *cache = pinm_cache_find(extent->arena->cache_index);
-    if (PINM_UNLIKELY(!pinm_cache_enter(cache, PINM_BRIEFLY))) return free_shared(ptr, now);
+/* Enters the cache if it has the bias of the extent's arena. */
+FREE_INLINE bool free_enter(struct pinm_cache *cache, const struct pinm_extent *extent) {
+    if (PINM_UNLIKELY(!pinm_cache_enter(cache, PINM_BRIEFLY))) return false;
+    if (PINM_LIKELY(pinm_seat_holds(&cache->seat, &extent->arena->lock))) return true;
+    pinm_cache_leave(cache);
+    return false;
+}
 
-    pinm_block_state *cached = NULL;
-    if (PINM_LIKELY(pinm_seat_holds(&cache->seat, &extent->arena->lock))) {
-        size_t size_class = PINM_LOAD(extent->size_class);
-        if (size_class) {
-            bool valid = pinm_block_starts_at(&block, size_class, (uintptr_t)ptr);
-            pinm_block_state *state = &extent->slots[block.slot];
-            if (PINM_LIKELY(valid && atomic_load(state) == PINM_LIVE &&
-                            pinm_cache_push_small(cache, state, size_class)))
-                cached = state;
-        } else if (PINM_LIKELY(pinm_block_starts_at(&block, 0, (uintptr_t)ptr))) {
-            unsigned char state = atomic_load(&extent->state);
-            if (state == PINM_LIVE_HEAP) return free_to_heap(cache, extent, now);
-            if (PINM_LIKELY(state == PINM_LIVE && pinm_cache_push_large(cache, extent, now))) cached = &extent->state;
-        }
+/* With the bias nothing else changes the extent, and a plain load and store claim the block. The loads are
+ * sequentially consistent: see pinm_block_claim. It leaves the cache. */
+FREE_INLINE pinmem_status free_biased(struct pinm_cache *cache, struct pinm_extent *extent, void *ptr, uint32_t now) {
+    struct pinm_block block = {extent, 0};
+    pinm_block_state *state = &extent->state;
+    size_t size_class = PINM_LOAD(extent->size_class);
+    bool cached;
+    if (size_class) {
+        cached = pinm_block_starts_at(&block, size_class, (uintptr_t)ptr);
+        state = &extent->slots[block.slot];
+        cached = cached && atomic_load(state) == PINM_LIVE && pinm_cache_push_small(cache, state, size_class);
+    } else {
+        unsigned char was = PINM_LIKELY(pinm_block_starts_at(&block, 0, (uintptr_t)ptr)) ? atomic_load(state) : 0;
+        if (was == PINM_LIVE_HEAP) return free_to_heap(cache, extent, now);
+        cached = was == PINM_LIVE && pinm_cache_push_large(cache, extent, now);
     }
-    if (PINM_LIKELY(cached)) PINM_STORE(*cached, PINM_NOT_LIVE);
+    if (PINM_LIKELY(cached)) PINM_STORE(*state, PINM_NOT_LIVE);
     pinm_cache_leave(cache);
     return PINM_LIKELY(cached) ? PINMEM_OK : free_shared(ptr, now);
+}
+
+static __attribute__((noinline)) pinmem_status free_in_another_pool(struct pinm_extent *extent, void *ptr,
+                                                                    uint32_t now) {
+    struct pinm_cache *cache = pinm_thread.latest = pinm_cache_find(extent->arena->cache_index);
+    return free_enter(cache, extent) ? free_biased(cache, extent, ptr, now) : free_shared(ptr, now);
+}
+
+/* A free that has no device to wait for. It guesses the cache, because finding it takes a chain of four loads. */
+FREE_INLINE pinmem_status free_at_once(void *ptr, uint32_t now) {
+    struct pinm_cache *cache = pinm_thread.latest;
+    struct pinm_extent *extent = pinm_map_get((uintptr_t)ptr / PINM_PAGE);
+    if (PINM_UNLIKELY(!extent)) return free_slow(ptr, NULL, now);
+    PINM_PREFETCH_TO_WRITE(extent); /* if another thread allocated it, this saves a second trip for the line */
+    return free_enter(cache, extent) ? free_biased(cache, extent, ptr, now) : free_in_another_pool(extent, ptr, now);
 }
 
 pinmem_status pinmem_free_now(void *ptr) {

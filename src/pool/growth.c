@@ -5,11 +5,12 @@
 #include "src/pool/budget.h"
 #include "src/pool/chunk.h"
 
-/* Doubles while the pool is small, so that a small program stays small. Then it is a fixed share of the pool, which
- * bounds both the waste and the number of calls to the backend. */
-static size_t growth_step(size_t pinned) {
-    if (pinned < 2 * PINM_MIB) return PINM_MAX(pinned, 256 * PINM_KIB);
-    return PINM_MIN(PINM_MAX(pinned / 32, 2 * PINM_MIB), 256 * PINM_MIB);
+/* A share of the pool, which bounds both the waste and the number of calls to the backend. A small pool takes a larger
+ * share, until it gets to huge pages. So does one whose blocks are large, since a chunk for each could never merge. */
+static size_t growth_step(size_t pinned, size_t need) {
+    size_t least = PINM_MIN(PINM_MAX(pinned / 4, 256 * PINM_KIB), 2 * PINM_MIB);
+    size_t share = PINM_MAX(pinned / 64, PINM_MIN(8 * need, pinned / 16));
+    return PINM_MIN(PINM_MAX(share, least), 512 * PINM_MIB);
 }
 
 size_t pinm_growth_size(const struct pinmem_pool *pool, size_t need, size_t released) {
@@ -17,7 +18,7 @@ size_t pinm_growth_size(const struct pinmem_pool *pool, size_t need, size_t rele
     /* A chunk that replaces others is at least their sum, so the pool settles. Its block is likely to grow again. */
     size_t size = PINM_MAX(need + PINM_MIN(need, released) / 8, released);
     /* A whole number of such blocks leaves nothing over if more of them come. */
-    size = PINM_MAX(size, growth_step(pool->charged) / need * need);
+    size = PINM_MAX(size, growth_step(pool->charged, need) / need * need);
     size_t rounded = PINM_ROUND_UP(size + overhead, huge) - overhead;
     size = rounded - size <= size / 32 ? rounded : PINM_ROUND_UP(size, page);
 

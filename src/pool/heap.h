@@ -16,12 +16,11 @@
 #define PINM_GRAIN ((size_t)256)
 #define PINM_SIZE_MAX ((size_t)1 << 46)
 
-enum { PINM_BIN_BITS = 5, PINM_BIN_WORDS = 19, PINM_BINS = 64 * PINM_BIN_WORDS };
+enum { PINM_BIN_BITS = 5, PINM_BIN_WORDS = 18, PINM_BINS = 64 * PINM_BIN_WORDS };
 
 struct pinm_heap {
-    struct pinm_extent *spare; /* unused descriptors, through `right` */
-    uint64_t words_used;       /* a clear bit means that the word of bins_used is 0; a set one may be out of date */
-    uint64_t bins_used[PINM_BIN_WORDS]; /* bin 0 holds empty gaps, and its bit means nothing */
+    struct pinm_extent *spare;              /* unused descriptors, through `right` */
+    uint64_t bins_used[PINM_BIN_WORDS + 1]; /* bin 0 holds empty gaps, and its bit means nothing */
     struct pinm_link bins[PINM_BINS];
 };
 
@@ -50,9 +49,8 @@ static inline bool pinm_gap_is_whole_chunk(const struct pinm_extent *owner) {
 }
 
 static inline size_t pinm_heap_bin(size_t size) {
-    size_t grains = size / PINM_GRAIN;
-    size_t shift = (size_t)(63 - PINM_BIN_BITS - __builtin_clzl(grains | 1U << PINM_BIN_BITS));
-    return (shift << PINM_BIN_BITS) + (grains >> shift);
+    size_t shift = (size_t)(63 - PINM_BIN_BITS - __builtin_clzl(size | PINM_GRAIN << PINM_BIN_BITS));
+    return ((shift - (size_t)__builtin_ctzl(PINM_GRAIN)) << PINM_BIN_BITS) + (size >> shift);
 }
 
 static inline void pinm_heap_list_gap(struct pinm_heap *heap, struct pinm_extent *owner, size_t size) {
@@ -60,7 +58,6 @@ static inline void pinm_heap_list_gap(struct pinm_heap *heap, struct pinm_extent
     owner->bin = (uint16_t)bin;
     pinm_list_add_after(&heap->bins[bin], &owner->gap);
     heap->bins_used[bin / 64] |= UINT64_C(1) << bin % 64;
-    heap->words_used |= UINT64_C(1) << bin / 64;
 }
 
 static inline void pinm_heap_unlist_gap(struct pinm_heap *heap, struct pinm_extent *owner) {
@@ -68,18 +65,15 @@ static inline void pinm_heap_unlist_gap(struct pinm_heap *heap, struct pinm_exte
     heap->bins_used[bin / 64] &= ~((uint64_t)pinm_list_remove(&owner->gap) << bin % 64);
 }
 
-/* The first bin from this one on that holds a gap, or 0. */
-static inline size_t pinm_heap_next_bin(struct pinm_heap *heap, size_t bin) {
-    size_t word = bin / 64;
-    uint64_t bits = heap->bins_used[word] & ~UINT64_C(0) << bin % 64;
-    while (!bits) {
-        uint64_t words = heap->words_used & ~UINT64_C(1) << word;
-        if (PINM_UNLIKELY(!words)) return 0;
-        word = (size_t)__builtin_ctzl(words);
-        bits = heap->bins_used[word];
-        if (PINM_UNLIKELY(!bits)) heap->words_used &= ~(UINT64_C(1) << word);
+/* The first bin from this one on that holds a gap, or 0. It looks at two words at once, because a branch on whether
+ * the first has one would be mispredicted. */
+static inline size_t pinm_heap_next_bin(const struct pinm_heap *heap, size_t bin) {
+    for (; PINM_LIKELY(bin < PINM_BINS); bin += 64) {
+        const uint64_t *words = &heap->bins_used[bin / 64];
+        uint64_t bits = words[0] >> bin % 64 | words[1] << 1 << (63 - bin % 64);
+        if (PINM_LIKELY(bits)) return bin + (size_t)__builtin_ctzl(bits);
     }
-    return word * 64 + (size_t)__builtin_ctzl(bits);
+    return 0;
 }
 
 /* The owner of a gap from the first bin whose gaps all have this size, or NULL. */

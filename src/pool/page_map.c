@@ -1,20 +1,19 @@
 #include "src/pool/page_map.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
+#include <pinmem/backends/host/map.h>
 
 #define MAP_LEAF_BYTES (PINM_MAP_LEAF_PAGES * sizeof(pinm_map_entry))
 
 _Atomic(pinm_map_entry *) pinm_map_root[1 << (PINM_MAP_PAGE_BITS - PINM_MAP_LEAF_BITS)];
 
-bool pinm_map_prepare(uintptr_t start, size_t size) {
+bool pinm_map_prepare(uintptr_t start, size_t size, bool dense) {
     uintptr_t last = (start + size - 1) / PINM_PAGE;
     if (last >> PINM_MAP_PAGE_BITS) return false;
     for (uintptr_t i = start / PINM_PAGE >> PINM_MAP_LEAF_BITS; i <= last >> PINM_MAP_LEAF_BITS; i++) {
         if (atomic_load_explicit(&pinm_map_root[i], memory_order_acquire)) continue;
         pinm_map_entry *none = NULL;
-        pinm_map_entry *leaf = mmap(NULL, MAP_LEAF_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (leaf == MAP_FAILED) return false;
+        pinm_map_entry *leaf = (void *)pinmem_host_map(0, MAP_LEAF_BYTES, dense ? 0 : PINMEM_NO_HUGE_PAGES);
+        if (!leaf) return false;
         /* Release: pairs with the acquires above and in pinm_map_get. */
         if (!atomic_compare_exchange_strong(&pinm_map_root[i], &none, leaf)) munmap(leaf, MAP_LEAF_BYTES);
     }

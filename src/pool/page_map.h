@@ -18,8 +18,9 @@ typedef _Atomic(struct pinm_extent *) pinm_map_entry;
 extern __attribute__((
     visibility("hidden"))) _Atomic(pinm_map_entry *) pinm_map_root[1 << (PINM_MAP_PAGE_BITS - PINM_MAP_LEAF_BITS)];
 
-/* Makes room for the entries of a chunk. False when out of memory. */
-bool pinm_map_prepare(uintptr_t start, size_t size);
+/* Makes room for the entries of a chunk. False when out of memory. If so much is pinned that the map is `dense`,
+ * a new leaf goes on a huge page. */
+bool pinm_map_prepare(uintptr_t start, size_t size, bool dense);
 
 /* Gives back the memory behind the entries of a chunk that holds no extent. */
 void pinm_map_discard(uintptr_t start, size_t size);

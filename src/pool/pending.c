@@ -191,6 +191,10 @@ void pinm_pending_commit(pinmem_backend_scope *scope, struct pinm_waiters waiter
     pinm_spin_unlock(&pinm_pending_lock);
 }
 
+bool pinm_pending_any(void) {
+    return PINM_LOAD(pending.blocks);
+}
+
 static void pending_trace(void) {
     if (!pinm_trace_on()) return;
     pinm_pools_lock();

@@ -30,6 +30,8 @@ void pinm_pending_cancel(struct pinm_waiters waiters);
 /* Has the block released once all its waiters, of which there is at least one, are done. */
 void pinm_pending_commit(pinmem_backend_scope *scope, struct pinm_waiters waiters, struct pinm_claim claim);
 
+bool pinm_pending_any(void);
+
 /* Releases the blocks whose streams have got far enough. Unless `thorough` it skips a queue that another thread is
  * polling. Returns the code of a query that failed, whose block stays pending. */
 int pinm_pending_poll(bool thorough);

@@ -29,7 +29,9 @@ pinmem_status pinmem_query_sized(const void *address, pinmem_block_info *info, s
     pinmem_block_info found = {0};
     bool live = query_block(address, &found);
     pinm_sized_copy(info, size, &found, sizeof found);
-    return live ? PINMEM_OK : PINM_FAIL(PINMEM_ERR_NOT_FOUND, "%p is not in a live block of any pool", address);
+    if (live) return PINMEM_OK;
+    pinm_error_set_later("%p is not in a live block of any pool", address);
+    return PINMEM_ERR_NOT_FOUND;
 }
 
 int pinmem_owns(const void *address) {

@@ -11,6 +11,7 @@ struct supply_request {
     struct pinm_cache *cache;
     struct pinmem_pool *pool;
     struct pinm_shape shape;
+    struct pinm_repeat *repeat;
     size_t need; /* the usable size of a chunk that is sure to hold the block */
     struct pinm_block block;
     struct pinm_obstacle obstacle;
@@ -46,13 +47,16 @@ static bool supply_take_with_chunk(struct supply_request *request, struct pinm_c
     return settled;
 }
 
-static bool supply_take_anywhere(struct supply_request *request) {
-    if (supply_take(request, request->cache->home)) return true;
+static bool supply_borrow(struct supply_request *request) {
     struct pinm_arena *arena;
     for (size_t i = 0; (arena = pinm_pool_arena(request->pool, i)); i++) {
         if (arena != request->cache->home && supply_take(request, arena)) return true;
     }
     return false;
+}
+
+static bool supply_take_anywhere(struct supply_request *request) {
+    return supply_take(request, request->cache->home) || supply_borrow(request);
 }
 
 /* Moves another arena's smallest idle chunk that will do to this thread's, so that the two do not share a lock. */
@@ -78,7 +82,7 @@ static bool supply_search(struct supply_request *request) {
         cache->borrowings = 0;
         return true;
     }
-    return supply_take_anywhere(request);
+    return supply_borrow(request);
 }
 
 static bool supply_take_back(struct supply_request *request) {
@@ -86,8 +90,15 @@ static bool supply_take_back(struct supply_request *request) {
     (void)pinm_pending_poll(false);
     if (pool->reserve) pinm_watch_end_quarantine();
     if (pinm_cache_enter(request->cache, PINM_LOCKING)) {
-        pinm_cache_flush(request->cache);
+        /* This is the usual way for a pipeline of a few buffers, whose last free has only just finished. */
+        bool finished = request->repeat && request->repeat->first;
+        if (finished) {
+            request->block.extent = pinm_cache_pop_large(request->repeat);
+        } else {
+            pinm_cache_flush(request->cache);
+        }
         pinm_cache_leave(request->cache);
+        if (finished) return true;
     }
     if (supply_take_anywhere(request)) return true;
 
@@ -159,11 +170,22 @@ static bool supply_unpinning_helps(const struct supply_request *request, bool re
     return helps;
 }
 
+/* Every idle chunk is too small, so they make way for the new one. But unpinning waits for the devices, which are known
+ * to be busy while frees are pending, and then it must gain a quarter of the pool. */
+static bool supply_should_unpin(const struct supply_request *request) {
+    struct pinmem_pool *pool = request->pool;
+    if (!supply_unpinning_helps(request, false)) return false;
+    if (!pinm_pending_any()) return true;
+    pinm_pools_lock();
+    bool worthwhile = pinm_reclaim_idle_bytes(pool, false) > pool->charged / 4;
+    pinm_pools_unlock();
+    return worthwhile;
+}
+
 static bool supply_grow(struct supply_request *request) {
     struct pinmem_pool *pool = request->pool;
     size_t need = request->need, released = 0;
-    /* Every idle chunk is too small, so they make way for the new one. */
-    if (supply_unpinning_helps(request, false) && pinm_reclaim(pool, (struct pinm_reclaim){.bytes = need}, &released)) {
+    if (supply_should_unpin(request) && pinm_reclaim(pool, (struct pinm_reclaim){.bytes = 2 * need}, &released)) {
         released = 0;
     }
     pinm_pools_lock();
@@ -229,12 +251,14 @@ bool pinm_supply_is_hopeless(const struct pinmem_pool *pool, size_t size) {
            size > PINM_ROUND_UP(pool->reserve, pinm_classes.page_size);
 }
 
-struct pinm_obstacle pinm_supply(struct pinm_cache *cache, struct pinm_shape shape, struct pinm_block *block) {
+struct pinm_obstacle pinm_supply(struct pinm_cache *cache, struct pinm_shape shape, struct pinm_repeat *repeat,
+                                 struct pinm_block *block) {
     size_t page = pinm_classes.page_size;
     struct supply_request request = {
         .cache = cache,
         .pool = cache->home->pool,
         .shape = shape,
+        .repeat = repeat,
         .need = PINM_ROUND_UP(shape.size, page) + PINM_MAX(shape.alignment, page) - page,
     };
     bool settled = supply_search(&request) || supply_take_back(&request) ||

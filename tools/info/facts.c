@@ -14,7 +14,8 @@
 #include <pinmem/backends/streams.h>
 #include <pinmem/direct.h>
 
-#include "src/pool/cache.h"
+#include "src/os/barrier.h"
+#include "src/pool/pools.h"
 
 #define FACTS_TRIAL_BYTES ((uint64_t)256 << 20)
 
@@ -99,9 +100,7 @@ void info_facts_gather(struct info_facts *facts) {
                                  .lock_hard_limit = lock.rlim_max,
                                  .lock_limit_applies = facts_lock_limit_applies(lock.rlim_cur),
                                  .huge_page_size = pinmem_host_huge_page_size()};
-    pinm_pools_lock();
-    facts->thread_caches = pinm_caches_possible();
-    pinm_pools_unlock();
+    facts->thread_caches = pinm_barrier_start();
     facts_read_choice("/sys/kernel/mm/transparent_hugepage/enabled", facts->huge_pages);
     facts_read_choice("/sys/kernel/mm/transparent_hugepage/shmem_enabled", facts->shared_huge_pages);
     if (prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) == 1) (void)snprintf(facts->huge_pages, 16, "disabled");
