@@ -128,6 +128,7 @@ struct Engine {
     Device devices[kDevices];
     std::deque<Stream> streams;
     std::deque<Event> events;
+    std::deque<Event *> destroyed_events;
     std::deque<Callback> callbacks;
     std::vector<Stream *> capturing;
     std::atomic<bool> any_capture{false};

@@ -6,6 +6,9 @@ namespace {
 
 constexpr auto kRelaxed = std::memory_order_relaxed;
 
+// Enough to recognise a stale handle, and few enough that a test can look for leaks in the heap.
+constexpr size_t kDestroyedKept = 16;
+
 Event &FindEvent(void *handle) {
     auto *event = static_cast<Event *>(handle);
     if (!event || !event->alive.load(kRelaxed)) Violation("an event was used that is destroyed, perhaps by a reset");
@@ -36,7 +39,9 @@ int RefuseDuringCapture(const Event &event, Stream *stream) {
 int EventCreate(void **handle) {
     Lock lock(engine.mutex);
     TouchOnCuda();
-    Event &event = engine.events.emplace_back();
+    const bool reuse = engine.destroyed_events.size() > kDestroyedKept;
+    Event &event = reuse ? *new (engine.destroyed_events.front()) Event : engine.events.emplace_back();
+    if (reuse) engine.destroyed_events.pop_front();
     event.device = self.device;
     engine.usage.events++;
     *handle = &event;
@@ -45,7 +50,7 @@ int EventCreate(void **handle) {
 
 int EventDestroy(void *handle) {
     Lock lock(engine.mutex);
-    FindEvent(handle).alive = false;
+    engine.destroyed_events.emplace_back(&FindEvent(handle))->alive = false;
     engine.usage.events--;
     return kSuccess;
 }
