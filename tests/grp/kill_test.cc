@@ -199,3 +199,9 @@ TEST(Kill, WhileHoldingOrWaitingEveryBlockIsRightOrDamaged) {
 }
 
 }  // namespace
+
+// ThreadSanitizer misses a lock that pthread_mutex_timedlock takes over from a dead owner, and objects to its unlock.
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the sanitizer chooses the name
+extern "C" const char *__tsan_default_suppressions() {
+    return "mutex:pinm_table_unlock\n";
+}
