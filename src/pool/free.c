@@ -14,14 +14,14 @@
 
 #define FREE_INLINE static inline __attribute__((always_inline))
 
-static pinmem_status free_claim_locked(void *ptr, struct pinm_block block, struct pinm_claim *claim) {
+static pinmem_status free_claim_locked(void *ptr, struct pinm_block block, struct pinm_freeing *claim) {
     char *base = pinm_block_base(block);
     if (base != ptr) {
         return PINM_FAIL(PINMEM_ERR_INVALID_PTR, "cannot free %p: it is %td bytes into a block; free its start, %p",
                          ptr, (char *)ptr - base, (void *)base);
     }
     pinm_block_state *state = pinm_block_state_of(block);
-    *claim = (struct pinm_claim){block, pinm_note_find(block), PINM_LOAD(*state)};
+    *claim = (struct pinm_freeing){block, pinm_note_find(block), PINM_LOAD(*state)};
     if (claim->note && claim->note->pins && !pinm_arena_inherited(block.extent->arena)) {
         return PINM_FAIL(PINMEM_ERR_BUSY, "cannot free %p: a range inside it is pinned; call pinmem_unpin first", ptr);
     }
@@ -32,7 +32,7 @@ static pinmem_status free_claim_locked(void *ptr, struct pinm_block block, struc
     return PINMEM_OK;
 }
 
-static pinmem_status free_claim(void *ptr, struct pinm_claim *claim) {
+static pinmem_status free_claim(void *ptr, struct pinm_freeing *claim) {
     claim->note = NULL;
     claim->state = pinm_block_claim(ptr, &claim->block);
     if (claim->state) return PINMEM_OK;
@@ -72,7 +72,7 @@ static int free_wait_devices(void) {
 /* Follows the block's recorded streams and `stream`, if there is one. `now` is the time for a free that waits, or 0. */
 static __attribute__((noinline)) pinmem_status free_slow(void *ptr, const pinmem_stream *stream, uint32_t now) {
     if (!ptr) return PINMEM_OK;
-    struct pinm_claim claim;
+    struct pinm_freeing claim;
     pinmem_status status = free_claim(ptr, &claim);
     if (status) return status;
 

@@ -26,13 +26,13 @@ struct pinm_note {
 };
 
 /* A block that a free has taken out of use. */
-struct pinm_claim {
+struct pinm_freeing {
     struct pinm_block block;
     struct pinm_note *note;
     unsigned char state; /* what it was */
 };
 
-static inline size_t pinm_claim_size(struct pinm_claim claim) {
+static inline size_t pinm_claim_size(struct pinm_freeing claim) {
     return claim.note ? claim.note->size : pinm_block_size(claim.block);
 }
 

@@ -17,7 +17,7 @@ struct pinm_waiter {
     struct pending_queue *queue;
     pinmem_backend_event event;
     struct pinm_link siblings; /* the block's other waiters */
-    struct pinm_claim claim;
+    struct pinm_freeing claim;
     void *base; /* so that a leak checker finds a pointer to the block */
 };
 
@@ -169,7 +169,7 @@ static int pending_poll_queue(pinmem_backend_scope *scope, struct pending_queue 
     return code;
 }
 
-void pinm_pending_commit(pinmem_backend_scope *scope, struct pinm_waiters waiters, struct pinm_claim claim) {
+void pinm_pending_commit(pinmem_backend_scope *scope, struct pinm_waiters waiters, struct pinm_freeing claim) {
     struct pinm_waiter *first = waiters.first;
     struct pending_queue *polled = first->queue;
     pinm_list_init(&first->siblings);

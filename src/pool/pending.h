@@ -28,7 +28,7 @@ struct pinm_obstacle pinm_pending_record(pinmem_backend_scope *scope, struct pin
 void pinm_pending_cancel(struct pinm_waiters waiters);
 
 /* Has the block released once all its waiters, of which there is at least one, are done. */
-void pinm_pending_commit(pinmem_backend_scope *scope, struct pinm_waiters waiters, struct pinm_claim claim);
+void pinm_pending_commit(pinmem_backend_scope *scope, struct pinm_waiters waiters, struct pinm_freeing claim);
 
 bool pinm_pending_any(void);
 

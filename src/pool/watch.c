@@ -113,7 +113,7 @@ static void watch_detain(struct pinm_note *note) {
     pinm_spin_unlock(&pinm_quarantine_lock);
 }
 
-void pinm_watch_release(struct pinm_claim claim, uint32_t freed_at) {
+void pinm_watch_release(struct pinm_freeing claim, uint32_t freed_at) {
     struct pinm_note *note = claim.note;
     if (!pinm_pools.watched) {
         if (note) free(note);

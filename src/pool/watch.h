@@ -15,7 +15,7 @@ bool pinm_watch_allocated(struct pinm_block block, size_t size, const void *call
 void pinm_watch_freed(struct pinm_arena *arena, size_t size);
 
 /* As pinm_release, for a block that may have a note. A checked block waits in quarantine before it is used again. */
-void pinm_watch_release(struct pinm_claim claim, uint32_t freed_at);
+void pinm_watch_release(struct pinm_freeing claim, uint32_t freed_at);
 
 void pinm_watch_end_quarantine(void);
 
