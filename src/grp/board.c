@@ -40,6 +40,10 @@ static void board_flush(pinmem_grp *grp, int owner) {
     grp->wire.calls->flush(&grp->wire, grp->cluster->boards, owner);
 }
 
+static void board_await(pinmem_grp *grp, int owner) {
+    grp->wire.calls->await(&grp->wire, grp->cluster->boards, owner);
+}
+
 static void board_add(pinmem_grp *grp, const struct pinm_piece *piece, size_t offset, const uint64_t *term,
                       uint64_t *old) {
     if (piece->wired) {
@@ -94,7 +98,7 @@ pinmem_status pinm_board_place(pinmem_grp *grp, struct pinm_piece *pieces, size_
         left = NULL;
         for (struct pinm_piece *piece = pieces; piece < end; piece++) {
             if (piece->placed) continue;
-            if (piece->wired) board_flush(grp, piece->owner);
+            if (piece->wired) board_await(grp, piece->owner);
             piece->posted = piece->placed = !piece->old;
             if (piece->placed) continue;
             board_add(grp, piece, board_slot_offset(piece->slot), &board_minus_one, NULL);
@@ -172,14 +176,14 @@ static void board_visit(const struct pinm_piece *piece, const struct pinm_board_
 
 static pinmem_status board_visit_far(pinmem_grp *grp, struct pinm_piece *piece, pinm_board_visitor *visit,
                                      void *context) {
-    board_flush(grp, piece->owner);
+    board_await(grp, piece->owner);
     int count = board_slots_in_use((const uint64_t *)&piece->front);
     struct pinm_board_slot *all = NULL;
     if (count > PINM_BOARD_FRONT_SLOTS && !grp->wire.calls->failure(&grp->wire)) {
         if (!(all = malloc((size_t)count * sizeof *all))) return PINM_FAIL_METADATA("a copy of another rank's locks");
         grp->wire.calls->get(&grp->wire, board_far(grp, piece->owner, board_slot_offset(0)), all,
                              (size_t)count * sizeof *all);
-        board_flush(grp, piece->owner);
+        board_await(grp, piece->owner);
     }
     pinmem_status status = pinm_vote_wire_status(&grp->wire);
     if (!status) board_visit(piece, all ? all : piece->front.slots, count, visit, context);
@@ -231,7 +235,7 @@ static size_t board_counter_offset(bool side) {
 pinmem_status pinm_board_count(pinmem_grp *grp, uint64_t *ticket) {
     grp->wire.calls->add_word(&grp->wire, board_far(grp, 0, board_counter_offset(grp->counter_side)), &board_one,
                               ticket);
-    board_flush(grp, 0);
+    board_await(grp, 0);
     return pinm_vote_wire_status(&grp->wire);
 }
 

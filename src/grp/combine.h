@@ -5,7 +5,7 @@
 
 #include "src/grp/group.h"
 
-enum { PINM_COMBINE_LARGEST = 1 << 20 };
+enum { PINM_COMBINE_LARGEST = 256 << 10 };
 
 /* Under the cluster's mutex. */
 struct pinm_combiner {

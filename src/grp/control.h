@@ -18,8 +18,12 @@ enum {
     PINM_GRP_MAX_RANKS = 1024,   /* on one node */
     PINM_GRP_CLAIMS_EACH = 1024, /* the table has room for this many claims for every seat */
     PINM_GRP_QUICK_CLAIMS = 4,
-    PINM_GRP_LATCHES = 4093, /* a prime, so that ranks in step at a power-of-two stride do not meet */
-    PINM_GRP_LATCH_SHIFT = 12,
+    PINM_GRP_CELL_SHIFT = 12,
+    PINM_GRP_ROW_CELLS = 4,
+    PINM_GRP_ROW_LATCHES = PINM_GRP_ROW_CELLS + 1, /* a narrow one for each cell, then the wide one */
+    PINM_GRP_ROW_SHIFT = 14,
+    PINM_GRP_ROWS = 1021, /* a prime, so that ranks in step at a power-of-two stride do not meet */
+    PINM_GRP_LATCHES = PINM_GRP_ROWS * PINM_GRP_ROW_LATCHES,
     PINM_GRP_MARKS = 4093,
     PINM_GRP_MARK_SHIFT = 16,
     PINM_GRP_MESSAGE_BYTES = 436,
@@ -58,6 +62,10 @@ struct pinm_grp_seat {
     uint64_t searched;                            /* the last such search */
 };
 
+struct pinm_grp_latch {
+    alignas(PINM_GRP_LINE) _Atomic uint32_t holder; /* 1 + the number of a quick claim, or 0 */
+};
+
 struct pinm_grp_control {
     alignas(PINM_GRP_LINE) _Atomic uint64_t barrier;
     _Atomic uint32_t barrier_bell, barrier_sleepers;
@@ -73,10 +81,8 @@ struct pinm_grp_control {
     alignas(2 * PINM_GRP_LINE) _Atomic uint32_t seats_used;
     _Atomic uint32_t waiters;
     alignas(2 *
-            PINM_GRP_LINE) _Atomic uint32_t marks[PINM_GRP_MARKS]; /* how many claims of the table touch each cell */
-    struct {
-        alignas(PINM_GRP_LINE) _Atomic uint32_t holder; /* 1 + the number of a quick claim, or 0 */
-    } latches[PINM_GRP_LATCHES];
+            PINM_GRP_LINE) _Atomic uint32_t marks[PINM_GRP_MARKS]; /* how many claims of the table touch each 64 KiB */
+    struct pinm_grp_latch latches[PINM_GRP_LATCHES];
 };
 
 /* One rank's view of its node. The control block is followed by the members, seats, annex and claims. */

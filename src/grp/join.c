@@ -186,7 +186,7 @@ pinmem_status pinm_join(struct pinm_grp_node *node, const char *name, unsigned t
                              "ms; see that it is running, or choose another name",
                              timeout_ms);
         }
-        (void)poll(NULL, 0, 1);
+        (void)usleep(200);
         status = join_try(node, name, deadline, listener);
     }
     if (status) return status;

@@ -3,7 +3,10 @@
  * The thread writes the exact range in a quick claim of its seat, takes the latch of each cell that the range touches,
  * and then reads the marks over it. A claim in the table raises its marks and then reads the latches. All four steps
  * are sequentially consistent, so of two claims that meet at least one sees the other. A busy latch or a raised mark
- * only sends the request to the table, which compares exact ranges. */
+ * only sends the request to the table, which compares exact ranges.
+ *
+ * An exchange costs several loads, so a range that covers a whole row of cells takes the row's one wide latch and only
+ * reads the narrow ones. Any other takes narrow ones and reads the wide one. */
 #ifndef PINM_GRP_LATCH_H
 #define PINM_GRP_LATCH_H
 
@@ -24,15 +27,59 @@ PINM_LATCH_INLINE bool pinm_latch_marked(const struct pinm_grp_control *control,
     return marks;
 }
 
-/* Drops a quick claim that has the latches of `cells`. Its stores pair with the loads in pinm_table_next_quick and with
- * the next holder's exchange. A waiter that this misses, for want of a fence, looks again before it sleeps long. */
-PINM_LATCH_INLINE void pinm_latch_drop(struct pinm_grp_thread *thread, unsigned slot, struct pinm_range range,
-                                       struct pinm_cells cells) {
-    struct pinm_grp_control *control = thread->grp->node.control;
-    atomic_store_explicit(&thread->seat->quick[slot].state, PINM_QUICK_IDLE, memory_order_release);
-    for (bool more = cells.count; more; more = pinm_cells_step(&cells, PINM_GRP_LATCHES)) {
-        atomic_store_explicit(&control->latches[cells.index].holder, 0, memory_order_release);
+enum pinm_latch_step {
+    PINM_LATCH_TAKE,
+    PINM_LATCH_CHECK, /* that nobody has the same bytes by a latch of the other width */
+    PINM_LATCH_DROP,
+    PINM_LATCH_UNDO /* drop those that a failed try took */
+};
+
+PINM_LATCH_INLINE bool pinm_latch_act(struct pinm_grp_latch *latch, enum pinm_latch_step step, uint32_t id) {
+    uint32_t nobody = 0;
+    if (step == PINM_LATCH_TAKE) return atomic_compare_exchange_strong(&latch->holder, &nobody, id);
+    if (step == PINM_LATCH_CHECK) return atomic_load(&latch->holder) == nobody;
+    if (step == PINM_LATCH_DROP || atomic_load_explicit(&latch->holder, memory_order_relaxed) == id) {
+        atomic_store_explicit(&latch->holder, nobody, memory_order_release); /* pairs with the two steps above */
     }
+    return true;
+}
+
+/* Stops at the first latch that refuses. */
+PINM_LATCH_INLINE bool pinm_latch_each(struct pinm_grp_control *control, struct pinm_range range,
+                                       enum pinm_latch_step step, uint32_t id) {
+    uint64_t cell = range.start >> PINM_GRP_CELL_SHIFT, last = (range.end - 1) >> PINM_GRP_CELL_SHIFT;
+    struct pinm_grp_latch *row = &control->latches[cell / PINM_GRP_ROW_CELLS % PINM_GRP_ROWS * PINM_GRP_ROW_LATCHES];
+    if (__builtin_expect(cell == last, 1)) {
+        return pinm_latch_act(&row[step == PINM_LATCH_CHECK ? PINM_GRP_ROW_CELLS : cell % PINM_GRP_ROW_CELLS], step,
+                              id);
+    }
+    for (unsigned from = cell % PINM_GRP_ROW_CELLS, left = (unsigned)(last - cell) + 1; left; from = 0) {
+        unsigned count = left < PINM_GRP_ROW_CELLS - from ? left : PINM_GRP_ROW_CELLS - from;
+        if ((count == PINM_GRP_ROW_CELLS) != (step == PINM_LATCH_CHECK)) {
+            if (!pinm_latch_act(&row[PINM_GRP_ROW_CELLS], step, id)) return false;
+        } else {
+            for (unsigned i = from; i < from + count; i++) {
+                if (!pinm_latch_act(&row[i], step, id)) return false;
+            }
+        }
+        left -= count;
+        row += PINM_GRP_ROW_LATCHES;
+        if (row == control->latches + PINM_GRP_LATCHES) row = control->latches;
+    }
+    return true;
+}
+
+PINM_LATCH_INLINE uint32_t pinm_latch_id(const struct pinm_grp_thread *thread, unsigned slot) {
+    return 1 + thread->number * PINM_GRP_QUICK_CLAIMS + slot;
+}
+
+/* A waiter that this misses, for want of a fence, looks again before it sleeps long. */
+PINM_LATCH_INLINE void pinm_latch_drop(struct pinm_grp_thread *thread, unsigned slot, struct pinm_range range,
+                                       enum pinm_latch_step step) {
+    struct pinm_grp_control *control = thread->grp->node.control;
+    /* Pairs with the loads in pinm_table_next_quick. */
+    atomic_store_explicit(&thread->seat->quick[slot].state, PINM_QUICK_IDLE, memory_order_release);
+    pinm_latch_each(control, range, step, pinm_latch_id(thread, slot));
     if (__builtin_expect(atomic_load_explicit(&control->waiters, memory_order_relaxed), 0) &&
         pinm_latch_marked(control, range)) {
         pinm_table_wake(&thread->grp->node, range);
@@ -40,7 +87,12 @@ PINM_LATCH_INLINE void pinm_latch_drop(struct pinm_grp_thread *thread, unsigned 
 }
 
 PINM_LATCH_INLINE void pinm_latch_release(struct pinm_grp_thread *thread, unsigned slot, struct pinm_range range) {
-    pinm_latch_drop(thread, slot, range, pinm_cells_of(range, PINM_GRP_LATCH_SHIFT, PINM_GRP_LATCHES));
+    pinm_latch_drop(thread, slot, range, PINM_LATCH_DROP);
+}
+
+static __attribute__((noinline, unused)) void pinm_latch_undo(struct pinm_grp_thread *thread, unsigned slot,
+                                                              struct pinm_range range) {
+    pinm_latch_drop(thread, slot, range, PINM_LATCH_UNDO);
 }
 
 /* The thread's first idle quick claim, or PINM_GRP_QUICK_CLAIMS. */
@@ -62,14 +114,10 @@ PINM_LATCH_INLINE bool pinm_latch_try(struct pinm_grp_thread *thread, unsigned s
     atomic_store_explicit(&quick->end, range.end, memory_order_release);
     atomic_store_explicit(&quick->state, writes ? PINM_QUICK_WANTS_WRITE : PINM_QUICK_READING, memory_order_release);
 
-    struct pinm_cells all = pinm_cells_of(range, PINM_GRP_LATCH_SHIFT, PINM_GRP_LATCHES), left = all;
-    uint32_t id = 1 + thread->number * PINM_GRP_QUICK_CLAIMS + slot, nobody = 0;
-    while (atomic_compare_exchange_strong(&control->latches[left.index].holder, &nobody, id) &&
-           pinm_cells_step(&left, PINM_GRP_LATCHES)) {
-    }
-    if (__builtin_expect(nobody || pinm_latch_marked(control, range), 0)) {
-        all.count -= left.count;
-        pinm_latch_drop(thread, slot, range, all);
+    if (__builtin_expect(!pinm_latch_each(control, range, PINM_LATCH_TAKE, pinm_latch_id(thread, slot)) ||
+                             !pinm_latch_each(control, range, PINM_LATCH_CHECK, 0) || pinm_latch_marked(control, range),
+                         0)) {
+        pinm_latch_undo(thread, slot, range);
         return false;
     }
     if (writes) atomic_store_explicit(&quick->state, PINM_QUICK_WRITING, memory_order_release);

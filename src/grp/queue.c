@@ -5,7 +5,7 @@
 
 #define QUEUE_LINGER_NS UINT64_C(100000)
 #define QUEUE_YIELD_NS UINT64_C(50000)
-enum { QUEUE_SPINS = 24, QUEUE_LINGER_YIELDS = 3 };
+enum { QUEUE_SPINS = 6, QUEUE_LINGER_YIELDS = 3 };
 
 /* Whether another thread's quick claim has some of these very bytes. */
 static bool queue_latched_against(const struct pinm_grp_thread *thread, const struct pinm_claim *request) {
@@ -28,8 +28,8 @@ static bool queue_linger(struct pinm_grp_thread *thread, unsigned slot, const st
         if (!marked && !against && pinm_latch_try(thread, slot, range, writes)) return true;
         if (marked && !atomic_load_explicit(&control->waiters, memory_order_relaxed)) return false;
         if (!marked && !against && thread->quick_used) return false; /* the latch may be this thread's own */
-        if (tries < QUEUE_SPINS) {
-            pinm_wait_pause();
+        if (tries < QUEUE_SPINS && !(thread->grp->node.crowded && (marked || against))) {
+            for (int pauses = 1 << tries; pauses; pauses--) pinm_wait_pause();
             continue;
         }
         if (!marked && !against) return false;

@@ -47,7 +47,8 @@ static pinmem_status remote_transfer(pinmem_grp *grp, enum pinm_move move, struc
         }
     }
     for (struct pinm_parts parts = pinm_parts_of(grp, range); pinm_parts_next(grp, &parts);) {
-        if (!pinm_cluster_near(grp, parts.owner)) wire->calls->flush(wire, grp->memory.window, parts.owner);
+        if (pinm_cluster_near(grp, parts.owner)) continue;
+        (move == PINM_MOVE_GET ? wire->calls->await : wire->calls->flush)(wire, grp->memory.window, parts.owner);
     }
     return pinm_vote_wire_status(wire);
 }

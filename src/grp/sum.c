@@ -3,7 +3,7 @@
 #include <stdint.h>
 
 /* A vector may straddle cache lines and alias the doubles. Long arrays first bring `to` to a vector's boundary, since a
- * store that straddles two lines costs as much as two. */
+ * store that straddles two lines costs as much as two. The loop is not unrolled, which would be slower out of cache. */
 #define SUM_KERNEL(name, bytes)                                                                    \
     static void name(double *to, const double *from, size_t count) {                               \
         typedef double vector __attribute__((vector_size(bytes), aligned(8), may_alias));          \
@@ -11,14 +11,6 @@
         size_t i = 0;                                                                              \
         if (count >= 16 * lanes) {                                                                 \
             for (; (uintptr_t)(to + i) % sizeof(vector) >= sizeof(double); i++) to[i] += from[i];  \
-        }                                                                                          \
-        for (; i + 4 * lanes <= count; i += 4 * lanes) {                                           \
-            vector *sums = (vector *)(to + i);                                                     \
-            const vector *terms = (const vector *)(from + i);                                      \
-            sums[0] += terms[0];                                                                   \
-            sums[1] += terms[1];                                                                   \
-            sums[2] += terms[2];                                                                   \
-            sums[3] += terms[3];                                                                   \
         }                                                                                          \
         for (; i + lanes <= count; i += lanes) *(vector *)(to + i) += *(const vector *)(from + i); \
         for (; i < count; i++) to[i] += from[i];                                                   \

@@ -62,9 +62,10 @@ void pinm_table_unlock(const struct pinm_grp_node *node) {
 }
 
 struct pinm_table_walk pinm_table_walk(const struct pinm_grp_node *node, struct pinm_range range) {
-    uint32_t latches = pinm_cells_of(range, PINM_GRP_LATCH_SHIFT, PINM_GRP_LATCHES).count;
+    uint32_t latches = pinm_cells_of(range, PINM_GRP_ROW_SHIFT, PINM_GRP_ROWS).count * PINM_GRP_ROW_LATCHES;
     uint32_t seats = atomic_load(&node->control->seats_used);
-    return (struct pinm_table_walk){.range = range, .by_latch = latches < PINM_GRP_LATCHES && latches <= 2 * seats};
+    return (struct pinm_table_walk){.range = range,
+                                    .by_latch = latches < PINM_GRP_LATCHES && latches <= PINM_GRP_QUICK_CLAIMS * seats};
 }
 
 static bool table_read_quick(const struct pinm_grp_node *node, uint32_t number, struct pinm_claim *claim) {
@@ -82,11 +83,14 @@ static bool table_read_quick(const struct pinm_grp_node *node, uint32_t number, 
 }
 
 bool pinm_table_next_quick(const struct pinm_grp_node *node, struct pinm_table_walk *walk) {
-    struct pinm_cells cells = pinm_cells_of(walk->range, PINM_GRP_LATCH_SHIFT, PINM_GRP_LATCHES);
-    uint32_t count = walk->by_latch ? cells.count : atomic_load(&node->control->seats_used) * PINM_GRP_QUICK_CLAIMS;
+    struct pinm_cells rows = pinm_cells_of(walk->range, PINM_GRP_ROW_SHIFT, PINM_GRP_ROWS);
+    uint32_t count = walk->by_latch ? rows.count * PINM_GRP_ROW_LATCHES
+                                    : atomic_load(&node->control->seats_used) * PINM_GRP_QUICK_CLAIMS;
     while (walk->quicks < count) {
         uint32_t id = ++walk->quicks;
-        if (walk->by_latch) id = atomic_load(&node->control->latches[(cells.index + id - 1) % PINM_GRP_LATCHES].holder);
+        if (walk->by_latch)
+            id = atomic_load(
+                &node->control->latches[(rows.index * PINM_GRP_ROW_LATCHES + id - 1) % PINM_GRP_LATCHES].holder);
         if (id && table_read_quick(node, id - 1, &walk->claim) && pinm_range_overlap(walk->claim.range, walk->range))
             return true;
     }

@@ -54,6 +54,8 @@ struct pinm_wire_calls {
     void (*add_doubles)(struct pinm_wire *wire, struct pinm_wire_place to, const struct pinm_range *runs, size_t count,
                         const double *terms);
     void (*flush)(struct pinm_wire *wire, void *window, int rank);
+    void (*await)(struct pinm_wire *wire, void *window,
+                  int rank); /* a cheaper flush, for when all that matters is what was fetched */
     void (*sync)(struct pinm_wire *wire, void *window); /* orders the CPU's accesses with the window's */
 };
 

@@ -21,9 +21,13 @@ TEST(Mpi, SeveralGroupsLiveAtOnceOnAnyCommunicator) {
     ASSERT_OK(pinmem_grp_open_mpi(comms[0], &options, &groups[0]));
     ASSERT_OK(pinmem_grp_open_mpi(comms[1], &options, &groups[1]));
     ASSERT_OK(pinmem_grp_open_mpi_fortran(MPI_Comm_c2f(comms[2]), &options, &groups[2]));
-    for (int i : {1, 2}) MPI_Comm_free(&comms[i]);
+    int place;
+    MPI_Comm machine;
+    MPI_Comm_split_type(comms[2], MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
+    MPI_Comm_rank(machine, &place);
+    for (MPI_Comm *comm : {&comms[1], &comms[2], &machine}) MPI_Comm_free(comm);
     EXPECT_EQ(pinmem_grp_me(groups[2]), 3 - me);
-    EXPECT_EQ(pinmem_grp_local_rank(groups[2]), (3 - me) % options.ranks_per_node);
+    EXPECT_EQ(pinmem_grp_local_rank(groups[2]), place % options.ranks_per_node);
     const double term = 1 << me, wanted[] = {term, me % 2 ? 10. : 5., 15};
     for (pinmem_grp *grp : groups) ASSERT_OK(pinmem_grp_set_localsize(grp, 8));
     for (pinmem_grp *grp : groups) EXPECT_OK(pinmem_grp_sum_reduction(grp, &term, 0, 1));

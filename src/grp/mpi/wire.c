@@ -9,10 +9,10 @@
 
 enum {
     WIRE_PIECE_BYTES = 1 << 30,    /* MPI counts in ints */
-    WIRE_SUM_BYTES = 256 << 10,    /* the target adds one piece of a sum while the next travels */
+    WIRE_SUM_BYTES = 4 << 20,      /* the target adds one piece of a sum while the next travels */
     WIRE_SUM_IN_FLIGHT = 64 << 20, /* it may buffer all that has not been flushed */
     WIRE_SHORT_RUN_BYTES = 16 << 10,
-    WIRE_RUNS = 1024 /* short runs travel together, as one datatype */
+    WIRE_RUNS = 2048 /* short runs travel together, as one datatype */
 };
 
 _Static_assert(sizeof(MPI_Comm) <= sizeof(uint64_t) && sizeof(MPI_Request) <= sizeof(uint64_t) &&
@@ -156,6 +156,10 @@ static void wire_flush(struct pinm_wire *wire, void *window, int rank) {
     WIRE_CALL(wire, MPI_Win_flush, rank, wire_win(window));
 }
 
+static void wire_await(struct pinm_wire *wire, void *window, int rank) {
+    WIRE_CALL(wire, MPI_Win_flush_local, rank, wire_win(window));
+}
+
 static void wire_sync(struct pinm_wire *wire, void *window) {
     WIRE_CALL(wire, MPI_Win_sync, wire_win(window));
 }
@@ -205,8 +209,7 @@ static void wire_add_doubles(struct pinm_wire *wire, struct pinm_wire_place to, 
     while (count) {
         int lengths[WIRE_RUNS], taken = 0, doubles = 0;
         MPI_Aint starts[WIRE_RUNS];
-        for (; taken < wire_least(count, WIRE_RUNS) && runs[taken].end - runs[taken].start <= WIRE_SHORT_RUN_BYTES &&
-               doubles < WIRE_SUM_BYTES / (int)sizeof(double);
+        for (; taken < wire_least(count, WIRE_RUNS) && runs[taken].end - runs[taken].start <= WIRE_SHORT_RUN_BYTES;
              taken++) {
             starts[taken] = (MPI_Aint)(runs[taken].start - runs->start);
             doubles += lengths[taken] = (int)((runs[taken].end - runs[taken].start) / sizeof(double));
@@ -245,6 +248,7 @@ static const struct pinm_wire_calls wire_calls = {
     .add_word = wire_add_word,
     .add_doubles = wire_add_doubles,
     .flush = wire_flush,
+    .await = wire_await,
     .sync = wire_sync,
 };
 
