@@ -17,11 +17,26 @@ enum {
     BOARD_PAGE = 65536
 };
 
-static const int board_tier_ends[PINM_BOARD_TIERS] = {PINM_BOARD_FRONT_SLOTS, 128, 1024, BOARD_SLOTS};
+enum { BOARD_TIERS = 4, BOARD_FRONT_SLOTS = 16 };
+
+struct board_slot {
+    uint64_t word; /* from the top: 32 bits of rank, 8 of mode and state, and 24 that count who is trying to take it */
+    uint64_t start, end, ticket;
+};
+
+/* The slots come in tiers of growing size, so that a reader need only go as far as they are in use. */
+struct board_front {
+    uint64_t posted[2 * BOARD_TIERS]; /* by the CPU and then by MPI, in each tier past the first */
+    uint64_t counters[2];             /* rank 0's are the group's */
+    uint64_t padding[6];
+    struct board_slot slots[BOARD_FRONT_SLOTS];
+};
+
+static const int board_tier_ends[BOARD_TIERS] = {BOARD_FRONT_SLOTS, 128, 1024, BOARD_SLOTS};
 static const uint64_t board_one = 1, board_minus_one = UINT64_MAX;
 
 static size_t board_slot_offset(int slot) {
-    return offsetof(struct pinm_board_front, slots) + (size_t)slot * sizeof(struct pinm_board_slot);
+    return offsetof(struct board_front, slots) + (size_t)slot * sizeof(struct board_slot);
 }
 
 size_t pinm_board_bytes(void) {
@@ -40,18 +55,12 @@ static void board_flush(pinmem_grp *grp, int owner) {
     grp->wire.calls->flush(&grp->wire, grp->cluster->boards, owner);
 }
 
-static void board_await(pinmem_grp *grp, int owner) {
-    grp->wire.calls->await(&grp->wire, grp->cluster->boards, owner);
-}
-
-static void board_add(pinmem_grp *grp, const struct pinm_piece *piece, size_t offset, const uint64_t *term,
-                      uint64_t *old) {
+static void board_add(pinmem_grp *grp, const struct pinm_piece *piece, size_t offset, const uint64_t *term) {
     if (piece->wired) {
-        grp->wire.calls->add_word(&grp->wire, board_far(grp, piece->owner, offset), term, old);
-        return;
+        grp->wire.calls->add_word(&grp->wire, board_far(grp, piece->owner, offset), term);
+    } else {
+        __atomic_fetch_add(board_near(grp, piece->owner, offset), *term, __ATOMIC_SEQ_CST);
     }
-    uint64_t before = __atomic_fetch_add(board_near(grp, piece->owner, offset), *term, __ATOMIC_SEQ_CST);
-    if (old) *old = before;
 }
 
 static uint64_t board_word(const struct pinm_claim *claim) {
@@ -64,7 +73,6 @@ void pinm_board_piece(const pinmem_grp *grp, struct pinm_piece *piece, int owner
         (struct pinm_claim){.range = range, .ticket = PINM_TICKET_NONE, .rank = grp->me, .mode = (uint8_t)mode};
     piece->owner = owner;
     piece->wired = wired;
-    piece->slot = -1;
     piece->placed = false;
 }
 
@@ -74,51 +82,50 @@ void pinm_board_adopt(struct pinm_piece *piece, int owner, const struct pinm_cla
 }
 
 /* A rank's first choice is always the same slot, whose cache line it may still have. */
-static int board_choose_slot(const pinmem_grp *grp, const struct pinm_piece *piece) {
+static int board_choose_slot(const pinmem_grp *grp, bool wired, unsigned tries) {
     static PINM_THREAD_LOCAL uint64_t draws;
     uint64_t hash = (uint64_t)grp->me;
-    if (piece->tries)
+    if (tries)
         hash = (hash + (uintptr_t)&draws + ++draws * UINT64_C(0x9e3779b97f4a7c15)) * UINT64_C(0xbf58476d1ce4e5b9) >> 32;
-    unsigned tier = piece->tries / BOARD_TRIES_EACH_TIER;
-    int end = board_tier_ends[tier < PINM_BOARD_TIERS ? tier : PINM_BOARD_TIERS - 1];
-    return (int)(hash % (uint64_t)(end / 2)) * 2 + piece->wired;
+    unsigned tier = tries / BOARD_TRIES_EACH_TIER;
+    int end = board_tier_ends[tier < BOARD_TIERS ? tier : BOARD_TIERS - 1];
+    return (int)(hash % (uint64_t)(end / 2)) * 2 + wired;
 }
 
 /* Whoever raises a slot's word from 0 has it. */
-pinmem_status pinm_board_place(pinmem_grp *grp, struct pinm_piece *pieces, size_t count) {
-    struct pinm_piece *end = pieces + count, *left = pieces;
-    for (unsigned tries = 0; left && tries < BOARD_MOST_TRIES; tries++) {
-        for (struct pinm_piece *piece = pieces; piece < end; piece++) {
-            if (piece->placed) continue;
-            piece->tries = tries;
-            piece->slot = board_choose_slot(grp, piece);
-            piece->old = 0;
-            board_add(grp, piece, board_slot_offset(piece->slot), &board_one, &piece->old);
-        }
-        left = NULL;
-        for (struct pinm_piece *piece = pieces; piece < end; piece++) {
-            if (piece->placed) continue;
-            if (piece->wired) board_await(grp, piece->owner);
-            piece->posted = piece->placed = !piece->old;
-            if (piece->placed) continue;
-            board_add(grp, piece, board_slot_offset(piece->slot), &board_minus_one, NULL);
-            left = piece;
-        }
+static bool board_take_slot(pinmem_grp *grp, struct pinm_piece *piece) {
+    for (unsigned tries = 0; tries < BOARD_MOST_TRIES; tries++) {
+        piece->slot = board_choose_slot(grp, piece->wired, tries);
+        size_t offset = board_slot_offset(piece->slot);
+        uint64_t old = piece->wired ? grp->wire.calls->fetch_add(&grp->wire, board_far(grp, piece->owner, offset), 1)
+                                    : __atomic_fetch_add(board_near(grp, piece->owner, offset), 1, __ATOMIC_SEQ_CST);
+        if (!old) return true;
+        board_add(grp, piece, offset, &board_minus_one);
     }
-    if (!left) return PINMEM_OK;
-    pinm_board_post(grp, pieces, count, PINM_CLAIM_FREE, 0);
-    return PINM_FAIL(PINMEM_ERR_LIMIT, "about %d ranges of rank %d are locked already, which is the most; release some",
-                     BOARD_SLOTS / 2, left->owner);
+    return false;
+}
+
+pinmem_status pinm_board_place(pinmem_grp *grp, struct pinm_piece *pieces, size_t count) {
+    for (struct pinm_piece *piece = pieces; piece < pieces + count; piece++) {
+        piece->posted = 1;
+        piece->placed = board_take_slot(grp, piece);
+        if (piece->placed) continue;
+        pinm_board_post(grp, pieces, count, PINM_CLAIM_FREE, 0);
+        return PINM_FAIL(PINMEM_ERR_LIMIT,
+                         "about %d ranges of rank %d are locked already, which is the most; release some",
+                         BOARD_SLOTS / 2, piece->owner);
+    }
+    return PINMEM_OK;
 }
 
 static void board_count_in_tier(pinmem_grp *grp, const struct pinm_piece *piece, const uint64_t *term) {
     size_t tier = 0;
     while (piece->slot >= board_tier_ends[tier]) tier++;
-    if (tier) board_add(grp, piece, (piece->wired * (size_t)PINM_BOARD_TIERS + tier) * sizeof(uint64_t), term, NULL);
+    if (tier) board_add(grp, piece, (piece->wired * (size_t)BOARD_TIERS + tier) * sizeof(uint64_t), term);
 }
 
 static void board_write_fields(pinmem_grp *grp, struct pinm_piece *piece, uint64_t ticket) {
-    size_t offset = board_slot_offset(piece->slot) + offsetof(struct pinm_board_slot, start);
+    size_t offset = board_slot_offset(piece->slot) + offsetof(struct board_slot, start);
     piece->fields[0] = piece->claim.range.start;
     piece->fields[1] = piece->claim.range.end;
     piece->fields[2] = ticket;
@@ -143,7 +150,7 @@ void pinm_board_post(pinmem_grp *grp, struct pinm_piece *pieces, size_t count, e
         piece->term = (frees ? 0 : board_word(&piece->claim)) - piece->posted;
         piece->posted += piece->term;
         piece->placed = !frees;
-        board_add(grp, piece, board_slot_offset(piece->slot), &piece->term, NULL);
+        board_add(grp, piece, board_slot_offset(piece->slot), &piece->term);
     }
     for (struct pinm_piece *piece = pieces; piece < pieces + count; piece++) {
         if (piece->wired) board_flush(grp, piece->owner);
@@ -151,14 +158,14 @@ void pinm_board_post(pinmem_grp *grp, struct pinm_piece *pieces, size_t count, e
 }
 
 static int board_slots_in_use(const uint64_t *posted) {
-    int tier = PINM_BOARD_TIERS - 1;
+    int tier = BOARD_TIERS - 1;
     while (tier && !(__atomic_load_n(&posted[tier], __ATOMIC_SEQ_CST) |
-                     __atomic_load_n(&posted[PINM_BOARD_TIERS + tier], __ATOMIC_SEQ_CST)))
+                     __atomic_load_n(&posted[BOARD_TIERS + tier], __ATOMIC_SEQ_CST)))
         tier--;
     return board_tier_ends[tier];
 }
 
-static void board_visit(const struct pinm_piece *piece, const struct pinm_board_slot *slots, int count,
+static void board_visit(const struct pinm_piece *piece, const struct board_slot *slots, int count,
                         pinm_board_visitor *visit, void *context) {
     for (int slot = 0; slot < count; slot++) {
         uint64_t word = __atomic_load_n(&slots[slot].word, __ATOMIC_SEQ_CST);
@@ -174,45 +181,41 @@ static void board_visit(const struct pinm_piece *piece, const struct pinm_board_
     }
 }
 
-static pinmem_status board_visit_far(pinmem_grp *grp, struct pinm_piece *piece, pinm_board_visitor *visit,
+static pinmem_status board_visit_far(pinmem_grp *grp, const struct pinm_piece *piece, pinm_board_visitor *visit,
                                      void *context) {
-    board_await(grp, piece->owner);
-    int count = board_slots_in_use((const uint64_t *)&piece->front);
-    struct pinm_board_slot *all = NULL;
-    if (count > PINM_BOARD_FRONT_SLOTS && !grp->wire.calls->failure(&grp->wire)) {
+    struct board_front front;
+    grp->wire.calls->fetch(&grp->wire, board_far(grp, piece->owner, 0), &front, sizeof front);
+    if (grp->wire.calls->failure(&grp->wire)) return pinm_vote_wire_status(&grp->wire);
+    int count = board_slots_in_use(front.posted);
+    struct board_slot *all = NULL;
+    if (count > BOARD_FRONT_SLOTS) {
         if (!(all = malloc((size_t)count * sizeof *all))) return PINM_FAIL_METADATA("a copy of another rank's locks");
-        grp->wire.calls->get(&grp->wire, board_far(grp, piece->owner, board_slot_offset(0)), all,
-                             (size_t)count * sizeof *all);
-        board_await(grp, piece->owner);
+        grp->wire.calls->fetch(&grp->wire, board_far(grp, piece->owner, board_slot_offset(0)), all,
+                               (size_t)count * sizeof *all);
     }
     pinmem_status status = pinm_vote_wire_status(&grp->wire);
-    if (!status) board_visit(piece, all ? all : piece->front.slots, count, visit, context);
+    if (!status) board_visit(piece, all ? all : front.slots, count, visit, context);
     free(all);
     return status;
 }
 
 pinmem_status pinm_board_look(pinmem_grp *grp, struct pinm_piece *pieces, size_t count, pinm_board_visitor *visit,
                               void *context) {
-    for (struct pinm_piece *piece = pieces; piece < pieces + count; piece++) {
-        if (pinm_cluster_near(grp, piece->owner)) continue;
-        grp->wire.calls->get(&grp->wire, board_far(grp, piece->owner, 0), &piece->front, sizeof piece->front);
-    }
     pinmem_status status = PINMEM_OK;
-    for (struct pinm_piece *piece = pieces; piece < pieces + count; piece++) {
+    for (const struct pinm_piece *piece = pieces; !status && piece < pieces + count; piece++) {
         if (pinm_cluster_near(grp, piece->owner)) {
-            board_visit(piece, (const struct pinm_board_slot *)board_near(grp, piece->owner, board_slot_offset(0)),
+            board_visit(piece, (const struct board_slot *)board_near(grp, piece->owner, board_slot_offset(0)),
                         board_slots_in_use(board_near(grp, piece->owner, 0)), visit, context);
         } else {
-            pinmem_status each = board_visit_far(grp, piece, visit, context);
-            if (each) status = each;
+            status = board_visit_far(grp, piece, visit, context);
         }
     }
     return status;
 }
 
 void pinm_board_wipe(pinmem_grp *grp) {
-    memset(board_near(grp, grp->me, 0), 0, offsetof(struct pinm_board_front, counters));
-    memset(board_near(grp, grp->me, board_slot_offset(0)), 0, BOARD_SLOTS * sizeof(struct pinm_board_slot));
+    memset(board_near(grp, grp->me, 0), 0, offsetof(struct board_front, counters));
+    memset(board_near(grp, grp->me, board_slot_offset(0)), 0, BOARD_SLOTS * sizeof(struct board_slot));
     grp->wire.calls->sync(&grp->wire, grp->cluster->boards);
 }
 
@@ -229,13 +232,11 @@ pinmem_status pinm_board_print(pinmem_grp *grp, FILE *out) {
 }
 
 static size_t board_counter_offset(bool side) {
-    return offsetof(struct pinm_board_front, counters) + side * sizeof(uint64_t);
+    return offsetof(struct board_front, counters) + side * sizeof(uint64_t);
 }
 
 pinmem_status pinm_board_count(pinmem_grp *grp, uint64_t *ticket) {
-    grp->wire.calls->add_word(&grp->wire, board_far(grp, 0, board_counter_offset(grp->counter_side)), &board_one,
-                              ticket);
-    board_await(grp, 0);
+    *ticket = grp->wire.calls->fetch_add(&grp->wire, board_far(grp, 0, board_counter_offset(grp->counter_side)), 1);
     return pinm_vote_wire_status(&grp->wire);
 }
 

@@ -9,34 +9,16 @@
 
 #include "src/grp/group.h"
 
-enum { PINM_BOARD_TIERS = 4, PINM_BOARD_FRONT_SLOTS = 16 };
-
-struct pinm_board_slot {
-    uint64_t word; /* from the top: 32 bits of rank, 8 of mode and state, and 24 that count who is trying to take it */
-    uint64_t start, end, ticket;
-};
-
-/* The slots come in tiers of growing size, so that a reader need only go as far as they are in use. */
-struct pinm_board_front {
-    uint64_t posted[2][PINM_BOARD_TIERS]; /* by the CPU and by MPI, in each tier past the first */
-    uint64_t counters[2];                 /* rank 0's are the group's */
-    uint64_t padding[6];
-    struct pinm_board_slot slots[PINM_BOARD_FRONT_SLOTS];
-};
-
 /* The part of a claim that is on one owner's board. */
 struct pinm_piece {
     struct pinm_claim claim;
     int owner;
     bool wired; /* it goes through MPI */
 
-    int slot; /* -1 until it has one */
-    unsigned tries;
     bool placed;
-    uint64_t posted; /* what it has added to the slot's word */
-
-    uint64_t term, old, fields[3]; /* MPI's buffers */
-    struct pinm_board_front front;
+    int slot;
+    uint64_t posted;          /* what it has added to the slot's word */
+    uint64_t term, fields[3]; /* MPI reads these until the flush */
 };
 
 size_t pinm_board_bytes(void);

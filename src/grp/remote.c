@@ -38,6 +38,9 @@ static pinmem_status remote_transfer(pinmem_grp *grp, enum pinm_move move, struc
         struct pinm_wire_place place = pinm_cluster_where(grp, parts.owner, parts.range.start);
         if (pinm_cluster_near(grp, parts.owner)) {
             pinm_move_bytes(grp, move, remote_address(grp, parts.owner, parts.range.start), part, size);
+        } else if (move == PINM_MOVE_GET && pinm_range_same(parts.range, range)) {
+            wire->calls->fetch(wire, place, part, size);
+            return pinm_vote_wire_status(wire);
         } else if (move == PINM_MOVE_GET) {
             wire->calls->get(wire, place, part, size);
         } else if (move == PINM_MOVE_PUT) {
@@ -47,8 +50,7 @@ static pinmem_status remote_transfer(pinmem_grp *grp, enum pinm_move move, struc
         }
     }
     for (struct pinm_parts parts = pinm_parts_of(grp, range); pinm_parts_next(grp, &parts);) {
-        if (pinm_cluster_near(grp, parts.owner)) continue;
-        (move == PINM_MOVE_GET ? wire->calls->await : wire->calls->flush)(wire, grp->memory.window, parts.owner);
+        if (!pinm_cluster_near(grp, parts.owner)) wire->calls->flush(wire, grp->memory.window, parts.owner);
     }
     return pinm_vote_wire_status(wire);
 }

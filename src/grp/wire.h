@@ -45,17 +45,18 @@ struct pinm_wire_calls {
     void (*broadcast)(struct pinm_wire *wire, char *text, int bytes, int root, struct pinm_wire_request *request);
     bool (*test)(struct pinm_wire *wire, struct pinm_wire_request *request);
 
+    /* One-sided, and done on return, which costs less than a flush. */
+    void (*fetch)(struct pinm_wire *wire, struct pinm_wire_place from, void *to, uint64_t bytes);
+    uint64_t (*fetch_add)(struct pinm_wire *wire, struct pinm_wire_place word, uint64_t term);
+
     /* One-sided, of any size, and done at both ends after a flush. The additions are atomic among themselves. */
     void (*get)(struct pinm_wire *wire, struct pinm_wire_place from, void *to, uint64_t bytes);
     void (*put)(struct pinm_wire *wire, struct pinm_wire_place to, const void *from, uint64_t bytes);
-    void (*add_word)(struct pinm_wire *wire, struct pinm_wire_place to, const uint64_t *term,
-                     uint64_t *old /* or NULL */);
+    void (*add_word)(struct pinm_wire *wire, struct pinm_wire_place to, const uint64_t *term);
     /* The runs count from `to` and do not overlap. Their terms follow each other. */
     void (*add_doubles)(struct pinm_wire *wire, struct pinm_wire_place to, const struct pinm_range *runs, size_t count,
                         const double *terms);
     void (*flush)(struct pinm_wire *wire, void *window, int rank);
-    void (*await)(struct pinm_wire *wire, void *window,
-                  int rank); /* a cheaper flush, for when all that matters is what was fetched */
     void (*sync)(struct pinm_wire *wire, void *window); /* orders the CPU's accesses with the window's */
 };
 

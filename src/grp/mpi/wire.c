@@ -2,7 +2,7 @@
  */
 #include <pinmem/grp_mpi.h>
 
-#include <stdlib.h>
+#include <sched.h>
 #include <string.h>
 
 #include "src/grp/wire.h"
@@ -156,10 +156,6 @@ static void wire_flush(struct pinm_wire *wire, void *window, int rank) {
     WIRE_CALL(wire, MPI_Win_flush, rank, wire_win(window));
 }
 
-static void wire_await(struct pinm_wire *wire, void *window, int rank) {
-    WIRE_CALL(wire, MPI_Win_flush_local, rank, wire_win(window));
-}
-
 static void wire_sync(struct pinm_wire *wire, void *window) {
     WIRE_CALL(wire, MPI_Win_sync, wire_win(window));
 }
@@ -184,14 +180,35 @@ static void wire_put(struct pinm_wire *wire, struct pinm_wire_place to, const vo
     }
 }
 
-static void wire_add_word(struct pinm_wire *wire, struct pinm_wire_place to, const uint64_t *term, uint64_t *old) {
-    if (old) {
-        WIRE_CALL(wire, MPI_Fetch_and_op, term, old, MPI_UINT64_T, to.rank, (MPI_Aint)to.offset, MPI_SUM,
-                  wire_win(to.window));
-    } else {
-        WIRE_CALL(wire, MPI_Accumulate, term, 1, MPI_UINT64_T, to.rank, (MPI_Aint)to.offset, 1, MPI_UINT64_T, MPI_SUM,
-                  wire_win(to.window));
+static void wire_add_word(struct pinm_wire *wire, struct pinm_wire_place to, const uint64_t *term) {
+    WIRE_CALL(wire, MPI_Accumulate, term, 1, MPI_UINT64_T, to.rank, (MPI_Aint)to.offset, 1, MPI_UINT64_T, MPI_SUM,
+              wire_win(to.window));
+}
+
+/* Through a request, because MPI_Win_flush_local can hang on Open MPI 4 over TCP. */
+static void wire_await(struct pinm_wire *wire, struct pinm_wire_request *request) {
+    while (!wire_test(wire, request)) sched_yield();
+}
+
+static void wire_fetch(struct pinm_wire *wire, struct pinm_wire_place from, void *to, uint64_t bytes) {
+    struct pinm_wire_request request;
+    if (bytes > WIRE_PIECE_BYTES) {
+        wire_get(wire, from, to, bytes);
+        wire_flush(wire, from.window, from.rank);
+    } else if (WIRE_CALL(wire, MPI_Rget, to, (int)bytes, MPI_BYTE, from.rank, (MPI_Aint)from.offset, (int)bytes,
+                         MPI_BYTE, wire_win(from.window), wire_request(&request))) {
+        wire_await(wire, &request);
     }
+}
+
+static uint64_t wire_fetch_add(struct pinm_wire *wire, struct pinm_wire_place word, uint64_t term) {
+    struct pinm_wire_request request;
+    uint64_t old = 0;
+    if (WIRE_CALL(wire, MPI_Rget_accumulate, &term, 1, MPI_UINT64_T, &old, 1, MPI_UINT64_T, word.rank,
+                  (MPI_Aint)word.offset, 1, MPI_UINT64_T, MPI_SUM, wire_win(word.window), wire_request(&request))) {
+        wire_await(wire, &request);
+    }
+    return old;
 }
 
 static void wire_add_run(struct pinm_wire *wire, struct pinm_wire_place to, struct pinm_range run,
@@ -243,12 +260,13 @@ static const struct pinm_wire_calls wire_calls = {
     .gather = wire_gather,
     .broadcast = wire_broadcast,
     .test = wire_test,
+    .fetch = wire_fetch,
+    .fetch_add = wire_fetch_add,
     .get = wire_get,
     .put = wire_put,
     .add_word = wire_add_word,
     .add_doubles = wire_add_doubles,
     .flush = wire_flush,
-    .await = wire_await,
     .sync = wire_sync,
 };
 
