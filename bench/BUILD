@@ -45,3 +45,47 @@ cc_library(
         "alloc_static": "//:pinmem",
     }.items()
 ]
+
+cc_library(
+    name = "ranks",
+    hdrs = ["ranks.h"],
+    tags = ["manual"],
+    deps = [
+        ":table",
+        "//bazel:mpi_runtime",
+    ],
+)
+
+cc_binary(
+    name = "grp",
+    srcs = ["grp.cc"],
+    copts = [
+        "-O3",
+        "-isystem/usr/include/sc",
+    ],
+    linkopts = ["-lSC" + part for part in "group misc ref class state keyval".split(" ")],
+    tags = ["manual"],
+    deps = [
+        ":ranks",
+        "//:shared",
+    ],
+)
+
+cc_binary(
+    name = "grp_mpi",
+    srcs = ["grp_mpi.cc"],
+    copts = ["-O3"],
+    linkopts = [
+        "-lga-openmpi",
+        "-larmci-openmpi",
+        "-lscalapack-openmpi",
+        "-llapack",
+        "-lblas",
+        "-l:libgfortran.so.5",
+    ],
+    tags = ["manual"],
+    deps = [
+        ":ranks",
+        "//:mpi",
+    ],
+)
