@@ -14,3 +14,14 @@ cc_binary(
         "//tests/registry:model",
     ],
 )
+
+cc_binary(
+    name = "hello",
+    srcs = ["hello.cc"],
+    linkopts = ["-fsanitize=fuzzer"],
+    tags = ["manual"],
+    deps = [
+        "//:core",
+        "//:pinmem",
+    ],
+)

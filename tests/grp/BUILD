@@ -16,7 +16,6 @@ cc_library(
         "processes.h",
         "ranks.h",
     ],
-    visibility = ["//tests:__subpackages__"],
     deps = [
         "//:pinmem",
         "//tests/support:status",
@@ -47,6 +46,7 @@ cc_library(
         ":conformance",
         ":ranks",
         "//tests/support:faults",
+        "//tests/support:trace",
     ],
     alwayslink = True,
 )
@@ -73,17 +73,30 @@ pinmem_test(
     deps = [":shared"],
 )
 
-# tools/mpi-check runs it.
+cc_library(
+    name = "ranks_mpi",
+    srcs = ["ranks_mpi.cc"],
+    hdrs = ["ranks_mpi.h"],
+    target_compatible_with = NEEDS_MPI,
+    deps = [":ranks"] + MPI_DEPS,
+    alwayslink = True,
+)
+
+# tools/mpi-check runs these two.
 cc_binary(
     name = "mpi_suite",
-    srcs = [
-        "mpi_test.cc",
-        "ranks_mpi.cc",
-        "ranks_mpi.h",
-    ],
-    target_compatible_with = NEEDS_MPI,
+    srcs = ["mpi_test.cc"],
     deps = [
         ":conformance",
-        ":ranks",
-    ] + MPI_DEPS,
+        ":ranks_mpi",
+    ],
+)
+
+cc_binary(
+    name = "mpi_gpu_suite",
+    srcs = ["mpi_gpu_test.cc"],
+    deps = [
+        ":ranks_mpi",
+        "//tests/gpu:devices",
+    ],
 )

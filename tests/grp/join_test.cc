@@ -11,6 +11,7 @@
 #include "tests/grp/processes.h"
 #include "tests/grp/ranks.h"
 #include "tests/support/faults.h"
+#include "tests/support/trace.h"
 
 extern "C" {
 #include "src/grp/hello.h"
@@ -310,6 +311,27 @@ TEST(Pinning, IsAskedForOnTheHostAndShowsInTheReport) {
             EXPECT_NE(Printed(pinmem_report).find(line), std::string::npos);
         });
     }
+}
+
+TEST(Trace, ShowsEachWaitAsASlice) {
+    RunTraced(TracePath(), [] {
+        pinmem_grp *grp;
+        const pinmem_grp_options options = Impatient(5);
+        ASSERT_OK(pinmem_grp_open("g", 0, 1, &options, &grp));
+        ASSERT_OK(pinmem_grp_set_localsize(grp, 64));
+        {
+            Held held(grp, 0, 64);
+            std::thread([&] {
+                EXPECT_FAILS(pinmem_grp_put(grp, 8, 2, "x"), PINMEM_ERR_TIMEOUT, "waited 5 ms");
+            }).join();
+        }
+        EXPECT_OK(pinmem_grp_close(grp));
+    });
+    const std::vector<Json::Value> slices = ReadTrace(TracePath(), "X");
+    ASSERT_EQ(slices.size(), 1U);
+    EXPECT_EQ(slices[0]["name"], "wait for a range");
+    EXPECT_EQ(slices[0]["args"]["offset"], 8);
+    EXPECT_GE(slices[0]["dur"].asDouble(), 5000);
 }
 
 TEST(Faults, EachFailedAllocationIsReportedAndTheNextTryWorks) {
