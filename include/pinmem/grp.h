@@ -98,9 +98,9 @@ PINMEM_API pinmem_status pinmem_grp_release_readonly(pinmem_grp *grp, const void
 PINMEM_API pinmem_status pinmem_grp_release_writeonly(pinmem_grp *grp, void *data, uint64_t offset, size_t size);
 PINMEM_API pinmem_status pinmem_grp_release_readwrite(pinmem_grp *grp, void *data, uint64_t offset, size_t size);
 
-/* Adds `count` doubles to the group's. As in MPQC, doffset counts in doubles, and `node` is the rank within whose bytes
- * it counts: -1 is the caller. ARGUMENT if any rank's size is not a multiple of 8. The caller's rank sees the sum at
- * once, and the others by the next sync. */
+/* Adds `count` doubles to the group's, which they must not partly overlap. As in MPQC, doffset counts in doubles, and
+ * `node` is the rank within whose bytes it counts: -1 is the caller. ARGUMENT if any rank's size is not a multiple
+ * of 8. The caller's rank sees the sum at once, and the others by the next sync. */
 PINMEM_API pinmem_status pinmem_grp_sum_reduction(pinmem_grp *grp, const double *data, uint64_t doffset, size_t count);
 PINMEM_API pinmem_status pinmem_grp_sum_reduction_on_node(pinmem_grp *grp, const double *data, size_t doffset,
                                                           size_t count, int node);
@@ -109,7 +109,7 @@ PINMEM_API pinmem_status pinmem_grp_sum_reduction_on_node(pinmem_grp *grp, const
 PINMEM_API pinmem_status pinmem_grp_get(pinmem_grp *grp, uint64_t offset, size_t size, void *dest);
 PINMEM_API pinmem_status pinmem_grp_put(pinmem_grp *grp, uint64_t offset, size_t size, const void *source);
 
-/* Hands out 0, 1, 2, ... across the group, each number once. The reset is collective. */
+/* Hands out 0, 1, 2, ... across the group, each number once. The reset is collective, and no draw may race with it. */
 PINMEM_API pinmem_status pinmem_grp_counter_next(pinmem_grp *grp, uint64_t *ticket);
 PINMEM_API pinmem_status pinmem_grp_counter_reset(pinmem_grp *grp);
 

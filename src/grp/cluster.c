@@ -141,6 +141,7 @@ pinmem_status pinmem_private_grp_open_wire(int version, const struct pinm_wire *
         first.calls->close(&first);
     } else {
         made->wire = first;
+        made->wire.name = made->name;
         status = cluster_open(made);
     }
     return pinm_grp_finish_open(made, status, grp);

@@ -66,6 +66,7 @@ struct pinm_grp_latch {
     alignas(PINM_GRP_LINE) _Atomic uint32_t holder; /* 1 + the number of a quick claim, or 0 */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps what different ranks write on different lines */
 struct pinm_grp_control {
     alignas(PINM_GRP_LINE) _Atomic uint64_t barrier;
     _Atomic uint32_t barrier_bell, barrier_sleepers;

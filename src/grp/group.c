@@ -150,14 +150,12 @@ pinmem_status pinm_grp_check_idle(pinmem_grp *grp, enum pinm_collective call) {
 pinmem_status pinmem_grp_close(pinmem_grp *grp) {
     if (!grp) return PINMEM_OK;
     pinmem_status status = PINMEM_OK;
-    if (grp->forked || (grp->wire.calls && grp->wire.calls->finalized())) {
-        /* There is nobody to ask. */
-    } else if (grp->wire.calls) {
+    if (!grp->forked && grp->wire.calls && !grp->wire.calls->finalized()) {
         const char *refusal = grp->wire.calls->refusal(&grp->wire);
         if (refusal) return PINM_FAIL(PINMEM_ERR_UNSUPPORTED, "%s", refusal);
         status = pinm_grp_check(grp);
         if (!status) status = pinm_grp_vote(grp, PINM_CALL_CLOSE, pinm_grp_check_idle(grp, PINM_CALL_CLOSE), 0, NULL);
-    } else {
+    } else if (!grp->forked) {
         status = pinm_grp_check_idle(grp, PINM_CALL_CLOSE);
     }
     if (!status) group_dispose(grp);
@@ -181,7 +179,8 @@ pinmem_status pinmem_grp_counter_next(pinmem_grp *grp, uint64_t *ticket) {
     if (status) return status;
     if (!ticket) return PINM_FAIL(PINMEM_ERR_ARGUMENT, "ticket is NULL; pass the address of a uint64_t");
     if (grp->cluster) return pinm_board_count(grp, ticket);
-    *ticket = atomic_fetch_add_explicit(&grp->node.control->counters[grp->counter_side], 1, memory_order_relaxed);
+    /* Pairs with itself, so that whoever draws the last ticket sees what the others did before theirs. */
+    *ticket = atomic_fetch_add_explicit(&grp->node.control->counters[grp->counter_side], 1, memory_order_acq_rel);
     return PINMEM_OK;
 }
 

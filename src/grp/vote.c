@@ -53,7 +53,7 @@ static bool vote_cast(struct pinm_wire *wire, const struct pinm_vote *vote, stru
     }
     ballot->words[VOTE_TIRED] = tired;
     wire->calls->maximum(wire, ballot->words, VOTE_WORDS, &ballot->second);
-    if (tired) {
+    if (lasting && tired) {
         lasting->next = *vote->abandoned;
         *vote->abandoned = lasting;
         return false;
