@@ -13,7 +13,12 @@ alias(
     ),
 )
 
-# The same as a shared library.
+alias(
+    name = "demo",
+    actual = "//examples:demo",
+)
+
+# The library, as a shared one.
 cc_library(
     name = "shared",
     srcs = [":libpinmem.so.0"],

@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
-load("//bazel:defs.bzl", "C_OPTS", "MPI_DEPS", "NEEDS_GPU_BACKEND", "NEEDS_MPI")
+load("//bazel:defs.bzl", "C_OPTS", "MPI_DEPS", "NEEDS_GPU_BACKEND", "NEEDS_MPI", "by_backend")
 
 exports_files(["gpu.h"])
 
@@ -9,6 +9,28 @@ cc_library(
     target_compatible_with = NEEDS_GPU_BACKEND,
     visibility = ["//:__subpackages__"],
     deps = ["//:direct"],
+)
+
+DEMO_DEPS = ["//:pinmem"] + by_backend(
+    cuda = [":gpu"],
+    hip = [":gpu"],
+    host = [],
+)
+
+cc_binary(
+    name = "demo",
+    srcs = ["demo.c"],
+    copts = C_OPTS + ["-O2"],
+    visibility = ["//visibility:public"],
+    deps = DEMO_DEPS,
+)
+
+cc_test(
+    name = "demo_test",
+    size = "small",
+    srcs = ["demo.c"],
+    copts = C_OPTS,
+    deps = DEMO_DEPS,
 )
 
 cc_binary(

@@ -35,7 +35,8 @@ conda_platform=linux-64 cuda_target=x86_64-linux
 
 # use_cuda_runtime VERSION: installs that CUDA's headers and runtime, a few megabytes, and points CUDA_PATH at them.
 use_cuda_runtime() {
-    provide_conda "cuda$1" "cuda-version=$1" cuda-cudart-dev "cuda-crt-dev_$conda_platform" cuda-profiler-api
+    provide_conda "cuda$1" "cuda-version=$1" cuda-cudart-dev "cuda-crt-dev_$conda_platform" cuda-profiler-api \
+        cuda-nvtx-dev
     export CUDA_PATH=$pinmem_cache/cuda$1/targets/$cuda_target
 }
 
@@ -47,7 +48,7 @@ use_cuda_toolkit() {
         export CUDA_PATH=$root PATH=$root/bin:$PATH
     else
         root=$pinmem_cache/nvcc${wanted:=12.9}
-        provide_conda "${root##*/}" "cuda-version=$wanted" cuda-nvcc-impl cuda-profiler-api
+        provide_conda "${root##*/}" "cuda-version=$wanted" cuda-nvcc-impl cuda-profiler-api cuda-nvtx-dev
         export CUDA_PATH=$root/targets/$cuda_target PATH=$root/bin:$PATH
     fi
 }

@@ -22,6 +22,7 @@ enum pinm_reserve {
 
 /* A destroyed pool is kept, with its arenas and caches empty, and becomes a later one. */
 struct pinmem_pool {
+    struct pinm_link link; /* under pinm_pools.lock; first, since Valgrind distrusts a pointer to the middle */
     uint32_t index; /* of its cache in each thread's table */
     atomic_bool open;
     _Atomic(struct pinm_arena *) arenas[PINM_ARENAS + 1]; /* ends with NULL */
@@ -34,7 +35,7 @@ struct pinmem_pool {
     uint64_t numa_nodes;
 
     /* Under pinm_pools.lock. */
-    struct pinm_link link, chunks, caches;
+    struct pinm_link chunks, caches;
     unsigned stops;   /* how many callers want its caches to stay empty */
     unsigned rescues; /* growths that a drain has avoided since the last one */
     unsigned in_flight;

@@ -32,6 +32,7 @@ cc_library(
         "limits_test.cc",
         "model_test.cc",
         "pins_test.cc",
+        "typed_test.cc",
     ],
     visibility = ["//tests:__subpackages__"],
     deps = [":unlinked_fixture"],
@@ -40,10 +41,14 @@ cc_library(
 
 pinmem_test(
     name = "pool_test",
-    srcs = ["faults_test.cc"],
+    srcs = [
+        "faults_test.cc",
+        "watch_test.cc",
+    ],
     deps = [
         ":conformance",
         ":fixture",
         "//tests/support:faults",
+        "//tests/support:trace",
     ],
 )
