@@ -5,7 +5,7 @@ package(default_visibility = ["//visibility:public"])
 cc_library(
     name = "torch",
     hdrs = glob([
-        "include/ATen/core/CachingHostAllocator.h",
+        "include/ATen/core/CachingHostAllocator.*",
         "include/c10/**",
         "include/fmt/**",
         "include/torch/headeronly/**",

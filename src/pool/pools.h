@@ -23,7 +23,7 @@ enum pinm_reserve {
 /* A destroyed pool is kept, with its arenas and caches empty, and becomes a later one. */
 struct pinmem_pool {
     struct pinm_link link; /* under pinm_pools.lock; first, since Valgrind distrusts a pointer to the middle */
-    uint32_t index; /* of its cache in each thread's table */
+    uint32_t index;        /* of its cache in each thread's table */
     atomic_bool open;
     _Atomic(struct pinm_arena *) arenas[PINM_ARENAS + 1]; /* ends with NULL */
 
