@@ -81,12 +81,10 @@ cc_library(
 
 BACKEND_SRCS = glob(
     [
-        "src/compat/fortran.c",
         "src/grp/*.c",
         "src/pool/*.c",
     ],
-    allow_empty = True,
-)
+) + ["src/compat/fortran.c"]
 
 pinmem_backend(
     name = "host",

@@ -16,10 +16,11 @@ struct pinm_link {
 #define PINM_ITEM_OF(link, type, member) ((type *)(void *)((char *)(link)-offsetof(type, member)))
 
 /* The body may remove or free `link`. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `link` is a name */
 #define PINM_LIST_EACH(link, list)                                                                        \
-    /* NOLINTNEXTLINE(bugprone-macro-parentheses): `link` is a name */                                    \
     for (struct pinm_link *link = (list)->next, *link##_after; link##_after = link->next, link != (list); \
          link = link##_after)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline void pinm_list_init(struct pinm_link *list) {
     list->prev = list->next = list;

@@ -42,7 +42,7 @@ struct pinm_arena *pinm_pool_home(struct pinmem_pool *pool) {
     if (least && pool->reserve) return least;
     size_t count = 0;
     for (struct pinm_arena *arena; (arena = pinm_pool_arena(pool, count)); count++) {
-        if (arena->threads < least->threads) least = arena;
+        if (!least || arena->threads < least->threads) least = arena;
     }
     static long processors;
     if (!processors) processors = sysconf(_SC_NPROCESSORS_ONLN);
