@@ -17,3 +17,4 @@ target_include_directories(pinmem_fortran INTERFACE "$<BUILD_INTERFACE:${fortran
                                                     "$<INSTALL_INTERFACE:${fortran_install_dir}>")
 target_link_libraries(pinmem_fortran PUBLIC pinmem)
 pinmem_publish(pinmem_fortran fortran)
+target_compile_options(pinmem_fortran PRIVATE $<$<Fortran_COMPILER_ID:GNU>:-fno-plt>)

@@ -1,46 +1,43 @@
-/* What the Fortran module cannot do in Fortran: check for overflow, set a message, and find its caller. */
+/* What the Fortran module cannot do in Fortran: set a message, and find its caller. */
 #include <execinfo.h>
-#include <stdint.h>
 
 #include "src/os/callsite.h"
 #include "src/os/error.h"
 #include "src/pool/pools.h"
 
-/* `upper` and `lower` have `rank` bounds each, if the caller gave that many. It gave `given`. */
-PINMEM_API pinmem_status pinmem_private_malloc_bounds(pinmem_pool *pool, void **ptr, size_t element_size, int rank,
-                                                      int given, const int64_t *lower, const int64_t *upper);
+#define FORTRAN_FRAMES 8
 
-/* False if the bytes overflow. An empty dimension makes the array empty, whatever the others are. */
-static inline bool fortran_measure(size_t *bytes, int rank, const int64_t *lower, const int64_t *upper) {
-    bool overflow = false;
-    for (int i = 0; i < rank; i++) {
-        if (upper[i] < lower[i]) return *bytes = 0, true;
-        size_t extent = (size_t)upper[i] - (size_t)lower[i] + 1;
-        overflow |= __builtin_mul_overflow(*bytes, extent, bytes) || !extent;
+/* Fortran's sizes are signed, and the module gives INT64_MAX for one that overflows. */
+PINMEM_API pinmem_status pinmem_private_fortran_malloc(pinmem_pool *pool, void **ptr, int64_t bytes);
+PINMEM_API pinmem_status pinmem_private_fortran_refuse_bounds(int rank);
+
+/* Fortran has no way to pass on its return address, so the frame above the module's is found by unwinding. */
+static const void *fortran_caller_of(const void *in_module) {
+    void *frames[FORTRAN_FRAMES];
+    for (int i = 1, count = backtrace(frames, FORTRAN_FRAMES); i < count; i++) {
+        if (frames[i - 1] == in_module) return frames[i];
     }
-    return !overflow;
+    return in_module;
 }
 
-/* Fortran has no way to pass on its return address, so it is found by unwinding: past this function, the one below,
- * and the module's. That is too slow for any but a watched pool. */
-static __attribute__((noinline, cold)) const void *fortran_call_site(void) {
-    void *frames[4];
-    return backtrace(frames, 4) == 4 ? frames[3] : NULL;
+static __attribute__((noinline, cold)) pinmem_status fortran_malloc_slow(pinmem_pool *pool, void **ptr, int64_t bytes,
+                                                                         const void *site) {
+    if (bytes < 0) return PINM_FAIL(PINMEM_ERR_ARGUMENT, "cannot pin %lld bytes; check the size", (long long)bytes);
+    if (bytes == INT64_MAX)
+        return PINM_FAIL(PINMEM_ERR_ARGUMENT, "the array's bytes overflow 63 bits; check the bounds");
+    return pinmem_pool_malloc_for(pool, ptr, (size_t)bytes, 1, pinm_callsite_wanted() ? fortran_caller_of(site) : site);
 }
 
-pinmem_status pinmem_private_malloc_bounds(pinmem_pool *pool, void **ptr, size_t element_size, int rank, int given,
-                                           const int64_t *lower, const int64_t *upper) {
-    size_t bytes = element_size;
-    if (PINM_UNLIKELY(given != rank)) {
-        return PINM_FAIL(PINMEM_ERR_ARGUMENT, "%d bounds for an array of rank %d; give one for each dimension", given,
-                         rank);
-    }
-    if (PINM_UNLIKELY(!fortran_measure(&bytes, rank, lower, upper))) {
-        return PINM_FAIL(PINMEM_ERR_ARGUMENT, "an array with these bounds has more than 2^64 bytes; check the bounds");
-    }
+pinmem_status pinmem_private_fortran_malloc(pinmem_pool *pool, void **ptr, int64_t bytes) {
     /* Acquire: pairs with the release in pinm_start. */
-    if (PINM_LIKELY(atomic_load_explicit(&pinm_pools.started, memory_order_acquire) && !pinm_pools.watched)) {
-        return pinmem_pool_malloc(pool, ptr, bytes);
+    bool started = atomic_load_explicit(&pinm_pools.started, memory_order_acquire);
+    if (PINM_LIKELY(started && !pinm_pools.watched && (uint64_t)bytes < INT64_MAX)) {
+        return pinmem_pool_malloc(pool, ptr, (size_t)bytes);
     }
-    return pinmem_pool_malloc_for(pool, ptr, bytes, 1, pinm_callsite_wanted() ? fortran_call_site() : NULL);
+    return fortran_malloc_slow(pool, ptr, bytes, PINM_CALLSITE_HERE());
+}
+
+pinmem_status pinmem_private_fortran_refuse_bounds(int rank) {
+    return PINM_FAIL(PINMEM_ERR_ARGUMENT, "the array has rank %d, and the bounds do not; give one for each dimension",
+                     rank);
 }
