@@ -17,8 +17,15 @@
 
 #include "pinmem.h"
 
-// As visible as the library, so that containers in a plugin with its own copy never run the host's code.
-namespace pinmem PINMEM_API {
+// In a shared object these types are as visible as the library, so that containers in a plugin with its own copy never
+// run another module's code. A program needs no such care, and is spared gcc's warnings about hidden members.
+#if defined(__PIC__) && !defined(__PIE__)
+#define PINMEM_TYPES PINMEM_API
+#else
+#define PINMEM_TYPES
+#endif
+
+namespace pinmem PINMEM_TYPES {
 
 // What a failed allocation throws. what() is pinmem_last_error: the cause, the figures and the remedy.
 class bad_alloc : public std::bad_alloc {
@@ -219,6 +226,6 @@ unique_ptr<T, Free> make_unique_for_overwrite(std::size_t count, pinmem_pool *po
                           [](auto *block, std::size_t n) { std::uninitialized_default_construct_n(block, n); });
 }
 
-}  // namespace PINMEM_API
+}  // namespace PINMEM_TYPES
 
 #endif
