@@ -89,3 +89,9 @@ cc_binary(
         "//:mpi",
     ],
 )
+
+alias(
+    name = "interfaces",
+    actual = "//bench/interfaces",
+    tags = ["manual"],
+)
