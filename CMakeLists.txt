@@ -11,8 +11,13 @@ option(PINMEM_MPI "Build libpinmem_mpi, for groups on several machines" OFF)
 option(PINMEM_FORTRAN "Build the Fortran modules" "${CMAKE_Fortran_COMPILER_LOADED}")
 option(PINMEM_INSTALL "Have cmake --install install pinmem" ${top_level})
 
-if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
-    set(CMAKE_BUILD_TYPE Release) # for this folder alone, so a parent project keeps its own choice
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND top_level)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo or Debug" FORCE)
+elseif(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    add_compile_options(-O2) # the build type is the parent project's to choose
+endif()
+if(NOT top_level AND NOT PINMEM_INSTALL)
+    set_property(DIRECTORY PROPERTY EXCLUDE_FROM_ALL ON)
 endif()
 
 include(GNUInstallDirs)
@@ -42,7 +47,8 @@ pinmem_static(pinmem static pinmem_direct -pthread ${CMAKE_DL_LIBS})
 pinmem_objects(pinmem_magma src/compat/preload_magma.c)
 pinmem_shared(pinmem_magma magma src/compat/preload_magma.map pinmem)
 pinmem_objects(pinmem_mstx src/compat/inject_mstx.c)
-pinmem_shared(pinmem_mstx mstx src/compat/inject_mstx.map pinmem)
+pinmem_shared(pinmem_mstx mstx src/compat/inject_mstx.map)
+target_link_libraries(pinmem_mstx PRIVATE pinmem_static) # it is loaded into programs that know nothing of pinmem
 
 file(GLOB info_sources CONFIGURE_DEPENDS tools/info/*.c)
 add_executable(pinmem-info ${info_sources})

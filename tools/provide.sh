@@ -53,6 +53,16 @@ use_cuda_toolkit() {
     fi
 }
 
+# use_magma_headers: installs them into $pinmem_cache/magma, and sets `cublas` to a root with the cuBLAS and cuSPARSE that
+# they include. CUDA_PATH must be set.
+use_magma_headers() {
+    provide_conda magma --no-deps magma=2.9.0
+    cublas=$CUDA_PATH
+    [[ -f $cublas/include/cusparse_v2.h ]] && return
+    provide_conda cublas cuda-version=13.0 libcublas-dev libcusparse-dev
+    cublas=$pinmem_cache/cublas/targets/$cuda_target
+}
+
 # use_hip_toolkit: puts hipcc on PATH. Without ROCm, the distribution's packages serve.
 use_hip_toolkit() {
     if [[ ${ROCM_PATH:-/usr} != /usr || -d /opt/rocm ]]; then
