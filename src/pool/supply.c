@@ -15,6 +15,7 @@ struct supply_request {
     size_t need; /* the usable size of a chunk that is sure to hold the block */
     struct pinm_block block;
     struct pinm_obstacle obstacle;
+    bool pinned_reserve;
 };
 
 /* The functions that return bool say whether the request is settled, with a block or with an obstacle that stays. */
@@ -115,6 +116,7 @@ static bool supply_pin(struct supply_request *request, size_t size, bool exact, 
     request->obstacle = pinm_chunk_pin(request->pool, size, exact, &chunk);
     if (request->obstacle.kind) return !pinm_obstacle_is_shortage(request->obstacle);
     chunk->is_reserve = is_reserve;
+    request->pinned_reserve = is_reserve;
     if (is_reserve) request->pool->reserve_state = PINM_RESERVE_HELD;
     request->pool->rescues = 0;
     supply_take_with_chunk(request, chunk);
@@ -144,7 +146,7 @@ static bool supply_pin_reserve(struct supply_request *request) {
         settled = true;
     }
     request->need = need;
-    if (!request->obstacle.kind) return fits;
+    if (request->pinned_reserve) return fits;
 
     request->obstacle.for_reserve = true;
     pinm_pools_lock();
