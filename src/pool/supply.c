@@ -124,6 +124,10 @@ static bool supply_pin(struct supply_request *request, size_t size, bool exact, 
     return true;
 }
 
+static bool supply_fits_reserve(const struct supply_request *request) {
+    return request->need <= PINM_ROUND_UP(request->pool->reserve, pinm_classes.page_size);
+}
+
 /* One thread pins the reserve. The others wait for it, and then find their blocks there. */
 static bool supply_pin_reserve(struct supply_request *request) {
     struct pinmem_pool *pool = request->pool;
@@ -131,7 +135,7 @@ static bool supply_pin_reserve(struct supply_request *request) {
     pinm_pools_lock();
     while (pool->reserve_state == PINM_RESERVE_PINNING) pinm_budget_wait();
     enum pinm_reserve state = pool->reserve_state;
-    bool fits = need <= PINM_ROUND_UP(pool->reserve, pinm_classes.page_size);
+    bool fits = supply_fits_reserve(request);
     bool mine = state == PINM_RESERVE_DUE || (state == PINM_RESERVE_GONE && fits);
     if (mine) pool->reserve_state = PINM_RESERVE_PINNING;
     pinm_pools_unlock();
@@ -221,7 +225,9 @@ static bool supply_insist(struct supply_request *request) {
         if (released && supply_pin(request, request->need, true, false)) return true;
     }
 
-    /* An idle reserve is too small for the block. It goes only if that is sure to make room under the limits. */
+    /* A reserve that would hold the block was in use during the search, even if it is idle by now. One that is too
+     * small goes only if that is sure to make room under the limits. */
+    if (supply_fits_reserve(request)) return false;
     pinm_pools_lock();
     size_t room = pinm_budget_room(pool);
     idle.reserves = request->need > room && request->need - room <= pinm_reclaim_idle_bytes(pool, true);
