@@ -46,8 +46,14 @@ void pinm_budget_end(struct pinmem_pool *pool, size_t refund, bool changed) {
     pinm_budget_wake();
 }
 
-uint64_t pinm_budget_changes(void) {
-    return budget.changes;
+struct pinm_budget_mark pinm_budget_now(void) {
+    return (struct pinm_budget_mark){budget.ended, budget.changes};
+}
+
+bool pinm_budget_moved(struct pinm_budget_mark since, struct pinm_obstacle obstacle) {
+    /* A pin that failed has held room under the limits, but none of the backend's. */
+    bool at_limit = obstacle.kind == PINM_POOL_LIMIT || obstacle.kind == PINM_PROCESS_LIMIT;
+    return at_limit ? budget.ended != since.ended : budget.changes != since.changes;
 }
 
 void pinm_budget_wait(void) {
@@ -58,9 +64,11 @@ void pinm_budget_wake(void) {
     pthread_cond_broadcast(&budget.one_ended);
 }
 
-bool pinm_budget_settle(uint64_t seen) {
-    for (uint64_t begun = budget.begun; budget.ended < begun && budget.changes == seen;) pinm_budget_wait();
-    return budget.changes != seen;
+bool pinm_budget_settle(struct pinm_budget_mark since, struct pinm_obstacle obstacle) {
+    for (uint64_t begun = budget.begun; budget.ended < begun && !pinm_budget_moved(since, obstacle);) {
+        pinm_budget_wait();
+    }
+    return pinm_budget_moved(since, obstacle);
 }
 
 void pinm_budget_reset(void) {

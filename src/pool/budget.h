@@ -7,6 +7,9 @@
 
 #include "src/pool/obstacle.h"
 
+/* How often a call tries again because the account has moved, before it refuses. */
+enum { PINM_BUDGET_ROUNDS = 16 };
+
 size_t pinm_budget_charged(void);
 size_t pinm_budget_peak(void);
 
@@ -22,15 +25,21 @@ void pinm_budget_begin(struct pinmem_pool *pool, size_t charge);
 /* Ends it. `changed` says that something was pinned or unpinned. */
 void pinm_budget_end(struct pinmem_pool *pool, size_t refund, bool changed);
 
-/* How many changes there have been. */
-uint64_t pinm_budget_changes(void);
+/* A moment in the account's history. */
+struct pinm_budget_mark {
+    uint64_t ended, changes;
+};
+struct pinm_budget_mark pinm_budget_now(void);
+
+/* Whether something has ended since then that may have removed the obstacle. */
+bool pinm_budget_moved(struct pinm_budget_mark since, struct pinm_obstacle obstacle);
 
 /* Lets go of the lock until the next change in flight ends, or the next wake. */
 void pinm_budget_wait(void);
 void pinm_budget_wake(void);
 
-/* Waits for what is in flight now, and says whether there have been changes since `seen` of them. */
-bool pinm_budget_settle(uint64_t seen);
+/* As pinm_budget_moved, but before it says no it waits for what is in flight now. */
+bool pinm_budget_settle(struct pinm_budget_mark since, struct pinm_obstacle obstacle);
 
 /* In a forked child, where nothing is pinned. */
 void pinm_budget_reset(void);

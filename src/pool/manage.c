@@ -163,7 +163,7 @@ static pinmem_status manage_refuse_live(struct pinmem_pool *only, const char *ac
     *chunks_left = false;
     pinm_pools_lock();
     while (only && only->in_flight) pinm_budget_wait(); /* another thread's sweep */
-    if (!only) pinm_budget_settle(pinm_budget_changes());
+    if (!only) pinm_budget_settle(pinm_budget_now(), PINM_OBSTACLE(PINM_CLEAR));
     for (struct pinm_link *link = only ? &only->link : pinm_pools.open.next; link != &pinm_pools.open && !status;
          link = link->next) {
         struct pinmem_pool *pool = PINM_POOL_OF(link);

@@ -135,9 +135,9 @@ static pinmem_status pins_register(struct pins_pin *pin) {
     struct pins_range own = pins_own_pages(pin->range);
     pins_work_begin(registration);
     struct pinm_obstacle obstacle = pins_backend_register(pin->range, own);
-    if (pinm_obstacle_is_shortage(obstacle) && own.end - own.start <= pinm_pools.limit) {
-        pinm_reclaim_blocks(NULL);
-        (void)pinm_reclaim(NULL, (struct pinm_reclaim){.bytes = SIZE_MAX}, NULL);
+    struct pinm_retries retries = {0};
+    while (pinm_obstacle_is_shortage(obstacle) && own.end - own.start <= pinm_pools.limit &&
+           pinm_reclaim_for_retry(&retries, obstacle)) {
         obstacle = pins_backend_register(pin->range, own);
     }
     pinmem_status status = pinm_obstacle_explain(obstacle, "pin a range of", pin->range.end - pin->range.start, NULL);

@@ -54,6 +54,17 @@ void pinm_reclaim_blocks(struct pinmem_pool *pool) {
     reclaim_caches(pool);
 }
 
+bool pinm_reclaim_for_retry(struct pinm_retries *retries, struct pinm_obstacle obstacle) {
+    if (retries->count == PINM_BUDGET_ROUNDS) return false;
+    pinm_reclaim_blocks(NULL);
+    (void)pinm_reclaim(NULL, (struct pinm_reclaim){.bytes = SIZE_MAX}, NULL);
+    pinm_pools_lock();
+    bool again = !retries->count++ || pinm_budget_settle(retries->seen, obstacle);
+    retries->seen = pinm_budget_now();
+    pinm_pools_unlock();
+    return again;
+}
+
 size_t pinm_reclaim_idle_bytes(struct pinmem_pool *pool, bool reserves) {
     size_t bytes = 0;
     PINM_LIST_EACH(link, &pool->chunks) {

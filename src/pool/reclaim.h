@@ -2,7 +2,7 @@
 #ifndef PINM_POOL_RECLAIM_H
 #define PINM_POOL_RECLAIM_H
 
-#include "src/pool/pools.h"
+#include "src/pool/budget.h"
 
 struct pinm_reclaim {
     size_t bytes;      /* stop once this many are chosen */
@@ -16,6 +16,16 @@ int pinm_reclaim(struct pinmem_pool *pool, struct pinm_reclaim how, size_t *chos
 
 /* Brings back to the arenas the finished frees, and the blocks in the quarantine and in every thread's cache. */
 void pinm_reclaim_blocks(struct pinmem_pool *pool);
+
+/* One call's. Zero it first. */
+struct pinm_retries {
+    int count;
+    struct pinm_budget_mark seen;
+};
+
+/* After a shortage, unpins every pool's idle chunks, and says whether to try again. Before it says no it waits for what
+ * other threads are pinning and unpinning. */
+bool pinm_reclaim_for_retry(struct pinm_retries *retries, struct pinm_obstacle obstacle);
 
 /* The bytes charged for the pool's idle chunks. Needs pinm_pools.lock. */
 size_t pinm_reclaim_idle_bytes(struct pinmem_pool *pool, bool reserves);

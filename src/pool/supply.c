@@ -143,11 +143,9 @@ static bool supply_pin_reserve(struct supply_request *request) {
 
     if (!fits) request->need = 0;
     bool settled = supply_pin(request, pool->reserve, true, true);
-    if (!settled && state == PINM_RESERVE_DUE) {
-        pinm_reclaim_blocks(NULL);
-        (void)pinm_reclaim(NULL, (struct pinm_reclaim){.bytes = SIZE_MAX}, NULL);
-        supply_pin(request, pool->reserve, true, true);
-        settled = true;
+    for (struct pinm_retries retries = {0}; !settled && state == PINM_RESERVE_DUE;) {
+        settled =
+            !pinm_reclaim_for_retry(&retries, request->obstacle) || supply_pin(request, pool->reserve, true, true);
     }
     request->need = need;
     if (request->pinned_reserve) return fits;
@@ -239,14 +237,14 @@ static void supply_insist_until_settled(struct supply_request *request) {
     pinm_pools_lock();
     pinm_caches_stop(request->pool);
     /* What another thread is pinning may have room to spare, and what it is unpinning makes room. */
-    for (int round = 0; round < 16; round++) {
-        uint64_t seen = pinm_budget_changes();
+    for (int round = 0; round < PINM_BUDGET_ROUNDS; round++) {
+        struct pinm_budget_mark seen = pinm_budget_now();
         pinm_pools_unlock();
         bool settled = supply_insist(request);
         pinm_pools_lock();
         /* Another pool's call may wait for a device, and cannot make room under this pool's own limit. */
         bool alone = request->obstacle.kind == PINM_POOL_LIMIT && !request->pool->in_flight;
-        if (settled || !(alone ? pinm_budget_changes() != seen : pinm_budget_settle(seen))) break;
+        if (settled || !(alone ? pinm_budget_moved : pinm_budget_settle)(seen, request->obstacle)) break;
     }
     pinm_caches_resume(request->pool);
     pinm_pools_unlock();
