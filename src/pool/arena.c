@@ -79,10 +79,10 @@ static bool arena_add_spares(struct pinm_arena *arena) {
 
 /* A full slab is a whole number of pages with no byte left over, and at most 64 KiB. A shorter one makes use of a gap
  * that would otherwise leave the pool to grow. */
-static struct pinm_extent *arena_cut_slab(struct pinm_arena *arena, struct pinm_shape shape) {
+static struct pinm_extent *arena_cut_slab(struct pinm_arena *arena, struct pinm_shape shape, bool thorough) {
     size_t size = shape.size * (shape.size <= PINM_KIB ? PINM_SLAB_SLOTS : PINM_SLAB_SLOTS / 4);
     struct pinm_extent *owner = pinm_heap_find(&arena->heap, size + PINM_PAGE - PINM_GRAIN);
-    if (!owner) owner = pinm_heap_find_aligned(&arena->heap, PINM_PAGE, PINM_PAGE);
+    if (!owner) owner = pinm_heap_find_aligned(&arena->heap, PINM_PAGE, PINM_PAGE, thorough);
     if (!owner) return NULL;
     uintptr_t start = pinm_gap_aligned_start(owner, PINM_PAGE);
     size = PINM_MIN(size, (PINM_LOAD(owner->right->start) - start) / PINM_PAGE * PINM_PAGE);
@@ -108,12 +108,13 @@ size_t pinm_arena_take_slots(struct pinm_arena *arena, struct pinm_extent *slab,
     return count;
 }
 
-enum pinm_taken pinm_arena_take(struct pinm_arena *arena, struct pinm_shape shape, struct pinm_block *block) {
+enum pinm_taken pinm_arena_take(struct pinm_arena *arena, struct pinm_shape shape, bool thorough,
+                                struct pinm_block *block) {
     struct pinm_link *partial = &arena->partial[shape.size_class];
     if (pinm_list_empty(partial) && !arena->heap.spare && !arena_add_spares(arena)) return PINM_NO_METADATA;
 
     if (shape.size_class) {
-        if (pinm_list_empty(partial) && !arena_cut_slab(arena, shape)) return PINM_NO_ROOM;
+        if (pinm_list_empty(partial) && !arena_cut_slab(arena, shape, thorough)) return PINM_NO_ROOM;
         struct pinm_extent *slab = PINM_ITEM_OF(partial->next, struct pinm_extent, partial);
         *block = (struct pinm_block){slab, (size_t)__builtin_ctzl(slab->vacant)};
         pinm_block_state *state;
@@ -121,7 +122,7 @@ enum pinm_taken pinm_arena_take(struct pinm_arena *arena, struct pinm_shape shap
         return PINM_TAKEN;
     }
 
-    struct pinm_extent *owner = pinm_heap_find_aligned(&arena->heap, shape.size, shape.alignment);
+    struct pinm_extent *owner = pinm_heap_find_aligned(&arena->heap, shape.size, shape.alignment, thorough);
     if (!owner) return PINM_NO_ROOM;
     *block = (struct pinm_block){pinm_arena_take_large(arena, owner, shape), 0};
     if (pinm_gap_size(owner) >= PINM_PAGE) pinm_heap_list_gap(&arena->heap, owner, pinm_gap_size(owner));

@@ -57,8 +57,9 @@ static inline void pinm_arena_unlock(struct pinm_arena *arena) {
     pinm_unlock(&arena->lock);
 }
 
-/* Hands out a block, which is not live yet. */
-enum pinm_taken pinm_arena_take(struct pinm_arena *arena, struct pinm_shape shape, struct pinm_block *block);
+/* Hands out a block, which is not live yet. Only a `thorough` search is sure to find room that there is. */
+enum pinm_taken pinm_arena_take(struct pinm_arena *arena, struct pinm_shape shape, bool thorough,
+                                struct pinm_block *block);
 
 /* Hands out up to `most` more of a slab's blocks, as their states, lowest address last. Returns how many. */
 size_t pinm_arena_take_slots(struct pinm_arena *arena, struct pinm_extent *slab, pinm_block_state **states,

@@ -29,8 +29,9 @@ void pinm_heap_init(struct pinm_heap *heap);
 /* An anchor's `end` is its chunk's first byte and its `start` is the chunk's end, which closes the ring. */
 void pinm_heap_add_chunk(struct pinm_heap *heap, struct pinm_extent *anchor);
 
-/* Finds any gap that holds the size at the alignment, including those that pinm_heap_find passes over. */
-struct pinm_extent *pinm_heap_find_aligned(struct pinm_heap *heap, size_t size, size_t alignment);
+/* Finds a gap that holds the size at the alignment, also among those that pinm_heap_find passes over. Unless it is
+ * `thorough` it tries only a few of those in each bin, and others the next time. */
+struct pinm_extent *pinm_heap_find_aligned(struct pinm_heap *heap, size_t size, size_t alignment, bool thorough);
 
 static inline size_t pinm_gap_size(const struct pinm_extent *owner) {
     return PINM_LOAD(owner->right->start) - PINM_LOAD(owner->end);

@@ -16,12 +16,13 @@ struct supply_request {
     struct pinm_block block;
     struct pinm_obstacle obstacle;
     bool pinned_reserve;
+    bool thorough; /* a refusal is near, so every gap is tried */
 };
 
 /* The functions that return bool say whether the request is settled, with a block or with an obstacle that stays. */
 
 static bool supply_take_locked(struct supply_request *request, struct pinm_arena *arena) {
-    enum pinm_taken taken = pinm_arena_take(arena, request->shape, &request->block);
+    enum pinm_taken taken = pinm_arena_take(arena, request->shape, request->thorough, &request->block);
     if (taken == PINM_NO_ROOM) return false;
     request->obstacle = PINM_OBSTACLE(taken == PINM_TAKEN ? PINM_CLEAR : PINM_NO_BOOKKEEPING);
     if (taken == PINM_TAKEN && request->shape.size_class && pinm_cache_enter(request->cache, PINM_LOCKING)) {
@@ -234,6 +235,7 @@ static bool supply_insist(struct supply_request *request) {
 }
 
 static void supply_insist_until_settled(struct supply_request *request) {
+    request->thorough = true;
     pinm_pools_lock();
     pinm_caches_stop(request->pool);
     /* What another thread is pinning may have room to spare, and what it is unpinning makes room. */
