@@ -1,8 +1,11 @@
 /* The allocation calls. */
 #include <string.h>
 
+#include <pinmem/backends/memory.h>
+
 #include "src/os/callsite.h"
 #include "src/os/error.h"
+#include "src/os/memory.h"
 #include "src/os/trace.h"
 #include "src/pool/budget.h"
 #include "src/pool/start.h"
@@ -204,15 +207,20 @@ pinmem_status pinmem_calloc(void **ptr, size_t count, size_t size) {
     return status;
 }
 
+/* Whether other threads and streams could ever make the room that an attempt lacked. */
+static bool alloc_worth_waiting(const struct pinmem_pool *pool, size_t size, struct pinm_obstacle obstacle) {
+    if (!pinm_obstacle_is_shortage(obstacle) || pinm_supply_is_hopeless(pool, size)) return false;
+    bool lock_limit = obstacle.kind == PINM_BACKEND_SAYS && pinmem_backend_status(obstacle.code) == PINMEM_ERR_LIMIT;
+    return !lock_limit || PINM_ROUND_UP(size + !size, pinm_classes.page_size) <= pinm_memory_lock_limit();
+}
+
 /* No event can wake a thread when a stream gets somewhere, so this polls. */
 pinmem_status pinmem_pool_malloc_wait(pinmem_pool *pool, void **ptr, size_t size, unsigned timeout_ms) {
     if (alloc_block(pool, ptr, size, 1, &alloc_fast_only) == PINMEM_OK) return PINMEM_OK;
     pinmem_status status = alloc_prepare(&pool, ptr);
     if (status) return status;
     struct pinm_obstacle obstacle = alloc_attempt(pool, ptr, size, 1, PINM_CALLSITE_HERE());
-    if (!pinm_obstacle_is_shortage(obstacle) || pinm_supply_is_hopeless(pool, size)) {
-        return pinm_obstacle_explain(obstacle, "pin", size, pool);
-    }
+    if (!alloc_worth_waiting(pool, size, obstacle)) return pinm_obstacle_explain(obstacle, "pin", size, pool);
     uint64_t start_ns = pinm_clock_ns();
     for (unsigned round = 0;
          pinm_obstacle_is_shortage(obstacle) && pinm_clock_ns() - start_ns < timeout_ms * PINM_NS_PER_MS;) {

@@ -197,6 +197,8 @@ TEST_F(Limits, TheLockLimitIsUsedUpAndThenNamed) {
         void *block;
         EXPECT_FAILS(pinmem_malloc(&block, 64 * KiB), PINMEM_ERR_LIMIT,
                      "cannot pin 64 KiB: RLIMIT_MEMLOCK is 3 MiB and 3 MiB is locked; raise it with ulimit -l");
+        EXPECT_FAILS(pinmem_pool_malloc_wait(nullptr, &block, 3 * MiB, 1), PINMEM_ERR_TIMEOUT, "RLIMIT_MEMLOCK");
+        EXPECT_FAILS(pinmem_pool_malloc_wait(nullptr, &block, 3 * MiB + 1, 1000), PINMEM_ERR_LIMIT, "RLIMIT_MEMLOCK");
         FreeAll(blocks);
         Pool other;
         FreeAll({Malloc(3 * MiB, other)});
