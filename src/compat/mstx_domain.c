@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/os/fork.h"
 #include "src/registry/domain.h"
 
 #define MSTX_COMPLAINTS 10
@@ -24,7 +25,7 @@ static void mstx_lock_give(void) {
 
 /* Later than the registry's, so that a fork takes the locks in their order. */
 __attribute__((constructor(102))) static void mstx_watch_forks(void) {
-    pthread_atfork(mstx_lock_take, mstx_lock_give, mstx_lock_give);
+    (void)pinm_fork_watch(mstx_lock_take, mstx_lock_give, mstx_lock_give);
 }
 
 void pinm_mstx_complain(struct pinm_mstx_call *call, pinmem_status status) {

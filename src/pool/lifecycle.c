@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "src/os/fork.h"
 #include "src/os/unload.h"
 #include "src/pool/budget.h"
 #include "src/pool/cache.h"
@@ -119,13 +120,16 @@ __attribute__((destructor(102))) static void lifecycle_last_destructor(void) {
 static bool lifecycle_installed;
 
 static void lifecycle_install(void) {
-    lifecycle_installed =
-        pinm_unloading() ||
-        (pinm_unload_watch() && pthread_atfork(lifecycle_before_fork, lifecycle_after_fork, lifecycle_in_child) == 0);
+    lifecycle_installed = pinm_fork_watch(lifecycle_before_fork, lifecycle_after_fork, lifecycle_in_child);
+}
+
+/* Another constructor may use the pool before this one has run. */
+__attribute__((constructor(101))) static void lifecycle_watch_forks(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, lifecycle_install);
 }
 
 bool pinm_lifecycle_start(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, lifecycle_install);
-    return lifecycle_installed;
+    lifecycle_watch_forks();
+    return lifecycle_installed && pinm_unload_watch();
 }

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-/* Installs the handlers, once. False when out of memory. */
+/* Makes sure that the handlers are installed. False when out of memory. */
 bool pinm_lifecycle_start(void);
 
 #endif

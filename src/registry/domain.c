@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "src/os/callsite.h"
+#include "src/os/fork.h"
 #include "src/os/unload.h"
 
 #define DOMAIN_BUCKETS 1024
@@ -44,7 +45,7 @@ static void domains_after_fork_in_child(void) {
 }
 
 __attribute__((constructor(101))) static void domains_watch_forks(void) {
-    pthread_atfork(domains_before_fork, domains_after_fork_in_parent, domains_after_fork_in_child);
+    (void)pinm_fork_watch(domains_before_fork, domains_after_fork_in_parent, domains_after_fork_in_child);
 }
 
 /* After the report. As with blocks, what the plugin has left registered or open stays. */

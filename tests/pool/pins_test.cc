@@ -130,6 +130,18 @@ TEST_F(Fork, AChildFreesWhatItInheritedAndGetsFreshMemoryOrAClearRefusal) {
     for (char *block : {small, large, pinned}) EXPECT_OK(pinmem_free(block));
 }
 
+TEST_F(Fork, HandlersFromBeforeTheFirstCallMayUseThePool) {
+    InNewProcess([] {
+        static char *block;
+        const auto count = [] { EXPECT_EQ(Stats().live_blocks, 1U); };
+        ASSERT_EQ(pthread_atfork(count, count, [] { EXPECT_OK(pinmem_free(block)); }), 0);
+        block = Malloc(64);
+        alarm(30);
+        InForkedChild([] { EXPECT_FAILS(pinmem_free(block), PINMEM_ERR_INVALID_PTR, ""); });
+        EXPECT_OK(pinmem_free(block));
+    });
+}
+
 TEST_F(Fork, AChildNeverDeadlocksWhateverOtherThreadsWereDoing) {
     char *inherited = Malloc(10000);
     std::atomic<bool> warm{false}, stop{false};
