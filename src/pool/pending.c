@@ -202,9 +202,18 @@ static void pending_trace(void) {
     pinm_pools_unlock();
 }
 
+/* A block leaves the counts before the thread that polled it has released it. */
+static void pending_await_releases(void) {
+    pinm_spin_lock(&pinm_pending_lock);
+    pinm_spin_unlock(&pinm_pending_lock);
+}
+
 int pinm_pending_poll(bool thorough) {
     size_t before = PINM_LOAD(pending.blocks);
-    if (!before) return 0;
+    if (!before) {
+        if (thorough) pending_await_releases();
+        return 0;
+    }
     int failure = 0;
     pinmem_backend_scope scope;
     pinmem_backend_enter(&scope);
@@ -240,9 +249,7 @@ int pinm_pending_wait(struct pinmem_pool *pool) {
         if (PINM_LOAD(*blocks) && !code) pinm_spin_sleep(&round);
     }
     if (round) pinm_trace_slice("pinmem", "wait for streams", start_ns, NULL, 0);
-    /* The thread that released the last block may not have finished with it. */
-    pinm_spin_lock(&pinm_pending_lock);
-    pinm_spin_unlock(&pinm_pending_lock);
+    pending_await_releases();
     return PINM_LOAD(*blocks) ? code : 0;
 }
 
