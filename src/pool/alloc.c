@@ -33,7 +33,7 @@ static struct pinm_obstacle alloc_refuse_hopeless(struct pinmem_pool *pool, size
 }
 
 static struct pinm_obstacle alloc_attempt(struct pinmem_pool *pool, void **ptr, size_t size, size_t alignment,
-                                          const void *call_site) {
+                                          const void *call_site, bool polling) {
     if (pinm_pools.runtime_lost) return PINM_OBSTACLE(PINM_RUNTIME_LOST);
     if (pinm_supply_is_hopeless(pool, size)) return alloc_refuse_hopeless(pool, size);
     struct pinm_cache *cache = pinm_cache_get(pool);
@@ -45,9 +45,9 @@ static struct pinm_obstacle alloc_attempt(struct pinmem_pool *pool, void **ptr, 
     struct pinm_repeat *repeat = pinm_cache_repeat(cache, size);
     if (size <= PINM_SMALL_MAX || !alloc_natural_size(size, alignment) || PINM_LOAD(repeat->size) != size)
         repeat = NULL;
-    struct pinm_obstacle obstacle = pinm_supply(cache, pinm_shape_of(padded, alignment), repeat, &block);
+    struct pinm_obstacle obstacle = pinm_supply(cache, pinm_shape_of(padded, alignment), repeat, polling, &block);
     if (padded != size && pinm_obstacle_is_shortage(obstacle)) {
-        obstacle = pinm_supply(cache, pinm_shape_of(size, alignment), NULL, &block);
+        obstacle = pinm_supply(cache, pinm_shape_of(size, alignment), NULL, polling, &block);
     }
     if (obstacle.kind) return obstacle;
 
@@ -81,7 +81,7 @@ static __attribute__((noinline)) pinmem_status alloc_slow(struct pinmem_pool *po
     if (!alignment || alignment & (alignment - 1) || alignment > ALLOC_ALIGNMENT_MAX) {
         return PINM_FAIL(PINMEM_ERR_ARGUMENT, "cannot align to %zu bytes; use a power of two up to 1 GiB", alignment);
     }
-    struct pinm_obstacle obstacle = alloc_attempt(pool, ptr, size, alignment, call_site);
+    struct pinm_obstacle obstacle = alloc_attempt(pool, ptr, size, alignment, call_site, false);
     return obstacle.kind ? pinm_obstacle_explain(obstacle, "pin", size, pool) : PINMEM_OK;
 }
 
@@ -219,13 +219,13 @@ pinmem_status pinmem_pool_malloc_wait(pinmem_pool *pool, void **ptr, size_t size
     if (alloc_block(pool, ptr, size, 1, &alloc_fast_only) == PINMEM_OK) return PINMEM_OK;
     pinmem_status status = alloc_prepare(&pool, ptr);
     if (status) return status;
-    struct pinm_obstacle obstacle = alloc_attempt(pool, ptr, size, 1, PINM_CALLSITE_HERE());
+    struct pinm_obstacle obstacle = alloc_attempt(pool, ptr, size, 1, PINM_CALLSITE_HERE(), true);
     if (!alloc_worth_waiting(pool, size, obstacle)) return pinm_obstacle_explain(obstacle, "pin", size, pool);
     uint64_t start_ns = pinm_clock_ns();
     for (unsigned round = 0;
          pinm_obstacle_is_shortage(obstacle) && pinm_clock_ns() - start_ns < timeout_ms * PINM_NS_PER_MS;) {
         pinm_spin_sleep(&round);
-        obstacle = alloc_attempt(pool, ptr, size, 1, PINM_CALLSITE_HERE());
+        obstacle = alloc_attempt(pool, ptr, size, 1, PINM_CALLSITE_HERE(), true);
     }
     pinm_trace_slice(pool->label, "wait for room", start_ns, &(struct pinm_trace_value){"bytes", size}, 1);
     status = pinm_obstacle_explain(obstacle, "pin", size, pool);

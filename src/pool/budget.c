@@ -4,6 +4,7 @@ static struct budget {
     pthread_cond_t one_ended;
     size_t charged, peak;
     uint64_t begun, ended, changes;
+    size_t unpinning;
 } budget = {.one_ended = PTHREAD_COND_INITIALIZER};
 
 size_t pinm_budget_charged(void) {
@@ -46,6 +47,16 @@ void pinm_budget_end(struct pinmem_pool *pool, size_t refund, bool changed) {
     pinm_budget_wake();
 }
 
+void pinm_budget_begin_unpin(struct pinmem_pool *pool) {
+    budget.unpinning++;
+    pinm_budget_begin(pool, 0);
+}
+
+void pinm_budget_end_unpin(struct pinmem_pool *pool, size_t refund) {
+    budget.unpinning--;
+    pinm_budget_end(pool, refund, true);
+}
+
 struct pinm_budget_mark pinm_budget_now(void) {
     return (struct pinm_budget_mark){budget.ended, budget.changes};
 }
@@ -65,9 +76,9 @@ void pinm_budget_wake(void) {
 }
 
 bool pinm_budget_settle(struct pinm_budget_mark since, struct pinm_obstacle obstacle) {
-    for (uint64_t begun = budget.begun; budget.ended < begun && !pinm_budget_moved(since, obstacle);) {
-        pinm_budget_wait();
-    }
+    /* Later pins that fail count as ended too, so an unpin is waited for by name. Its end always moves the account. */
+    uint64_t begun = budget.begun;
+    while ((budget.ended < begun || budget.unpinning) && !pinm_budget_moved(since, obstacle)) pinm_budget_wait();
     return pinm_budget_moved(since, obstacle);
 }
 

@@ -19,11 +19,15 @@ size_t pinm_budget_room(const struct pinmem_pool *pool);
 /* The limit that `size` more bytes would pass. */
 struct pinm_obstacle pinm_budget_check(const struct pinmem_pool *pool, size_t size);
 
-/* Charges bytes, none for an unpin, and puts a change in flight. */
+/* Charges the bytes of a pin, and puts it in flight. */
 void pinm_budget_begin(struct pinmem_pool *pool, size_t charge);
 
-/* Ends it. `changed` says that something was pinned or unpinned. */
+/* Ends it. `changed` says that it succeeded. */
 void pinm_budget_end(struct pinmem_pool *pool, size_t refund, bool changed);
+
+/* Likewise for an unpin, which refunds nothing if it fails. */
+void pinm_budget_begin_unpin(struct pinmem_pool *pool);
+void pinm_budget_end_unpin(struct pinmem_pool *pool, size_t refund);
 
 /* A moment in the account's history. */
 struct pinm_budget_mark {

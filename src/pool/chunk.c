@@ -149,7 +149,7 @@ bool pinm_chunk_is_idle(struct pinm_chunk *chunk) {
 void pinm_chunk_doom(struct pinm_chunk *chunk, struct pinm_link *doomed) {
     pinm_list_remove(&chunk->link);
     pinm_list_append(doomed, &chunk->link);
-    pinm_budget_begin(chunk->pool, 0);
+    pinm_budget_begin_unpin(chunk->pool);
 }
 
 static void chunk_reprieve(struct pinm_chunk *chunk) {
@@ -159,7 +159,7 @@ static void chunk_reprieve(struct pinm_chunk *chunk) {
     pinm_arena_lock(arena);
     pinm_chunk_attach(chunk, arena);
     pinm_arena_unlock(arena);
-    pinm_budget_end(chunk->pool, 0, true);
+    pinm_budget_end_unpin(chunk->pool, 0);
     pinm_pools_unlock();
 }
 
@@ -182,7 +182,7 @@ static int chunk_unpin(struct pinm_chunk *chunk) {
     pool->history.unpin_calls++;
     pool->history.pinned -= chunk->charge;
     pinm_watch_trace(pool);
-    pinm_budget_end(pool, chunk->charge, true);
+    pinm_budget_end_unpin(pool, chunk->charge);
     pinm_pools_unlock();
     free(chunk);
     return 0;

@@ -157,8 +157,8 @@ static pinmem_status pins_unregister(struct pins_registration *registration) {
     if (!code) {
         pinm_trace_slice("pins", "unpin", start_ns, &(struct pinm_trace_value){"bytes", own.end - own.start}, 1);
         pinm_pools_lock();
-        pinm_budget_begin(NULL, 0);
-        pinm_budget_end(NULL, own.end - own.start, true);
+        pinm_budget_begin_unpin(NULL);
+        pinm_budget_end_unpin(NULL, own.end - own.start);
         pinm_pools_unlock();
     }
     pinmem_status status = pinm_backend_explain(code, "unpin a range");

@@ -59,7 +59,8 @@ bool pinm_reclaim_for_retry(struct pinm_retries *retries, struct pinm_obstacle o
     pinm_reclaim_blocks(NULL);
     (void)pinm_reclaim(NULL, (struct pinm_reclaim){.bytes = SIZE_MAX}, NULL);
     pinm_pools_lock();
-    bool again = !retries->count++ || pinm_budget_settle(retries->seen, obstacle);
+    bool again =
+        !retries->count++ || (retries->polling ? pinm_budget_moved : pinm_budget_settle)(retries->seen, obstacle);
     retries->seen = pinm_budget_now();
     pinm_pools_unlock();
     return again;

@@ -19,6 +19,7 @@ void pinm_reclaim_blocks(struct pinmem_pool *pool);
 
 /* One call's. Zero it first. */
 struct pinm_retries {
+    bool polling; /* set by a caller that will ask again later, and must not wait now */
     int count;
     struct pinm_budget_mark seen;
 };

@@ -15,6 +15,7 @@ struct supply_request {
     size_t need; /* the usable size of a chunk that is sure to hold the block */
     struct pinm_block block;
     struct pinm_obstacle obstacle;
+    bool polling;
     bool pinned_reserve;
     bool thorough; /* a refusal is near, so every gap is tried */
 };
@@ -144,7 +145,7 @@ static bool supply_pin_reserve(struct supply_request *request) {
 
     if (!fits) request->need = 0;
     bool settled = supply_pin(request, pool->reserve, true, true);
-    for (struct pinm_retries retries = {0}; !settled && state == PINM_RESERVE_DUE;) {
+    for (struct pinm_retries retries = {.polling = request->polling}; !settled && state == PINM_RESERVE_DUE;) {
         settled =
             !pinm_reclaim_for_retry(&retries, request->obstacle) || supply_pin(request, pool->reserve, true, true);
     }
@@ -246,7 +247,8 @@ static void supply_insist_until_settled(struct supply_request *request) {
         pinm_pools_lock();
         /* Another pool's call may wait for a device, and cannot make room under this pool's own limit. */
         bool alone = request->obstacle.kind == PINM_POOL_LIMIT && !request->pool->in_flight;
-        if (settled || !(alone ? pinm_budget_moved : pinm_budget_settle)(seen, request->obstacle)) break;
+        bool waits = !alone && !request->polling;
+        if (settled || !(waits ? pinm_budget_settle : pinm_budget_moved)(seen, request->obstacle)) break;
     }
     pinm_caches_resume(request->pool);
     pinm_pools_unlock();
@@ -260,13 +262,14 @@ bool pinm_supply_is_hopeless(const struct pinmem_pool *pool, size_t size) {
 }
 
 struct pinm_obstacle pinm_supply(struct pinm_cache *cache, struct pinm_shape shape, struct pinm_repeat *repeat,
-                                 struct pinm_block *block) {
+                                 bool polling, struct pinm_block *block) {
     size_t page = pinm_classes.page_size;
     struct supply_request request = {
         .cache = cache,
         .pool = cache->home->pool,
         .shape = shape,
         .repeat = repeat,
+        .polling = polling,
         .need = PINM_ROUND_UP(shape.size, page) + PINM_MAX(shape.alignment, page) - page,
     };
     bool settled = supply_search(&request) || supply_take_back(&request) ||

@@ -6,10 +6,10 @@
 #include "src/pool/cache.h"
 #include "src/pool/obstacle.h"
 
-/* `cache` is this thread's for the pool, and `repeat` is NULL or holds blocks that would do. The block is not live yet.
- */
+/* `cache` is this thread's for the pool, and `repeat` is NULL or holds blocks that would do. A caller that is `polling`
+ * will ask again, so its refusal does not wait for other threads' pins and unpins. The block is not live yet. */
 struct pinm_obstacle pinm_supply(struct pinm_cache *cache, struct pinm_shape shape, struct pinm_repeat *repeat,
-                                 struct pinm_block *block);
+                                 bool polling, struct pinm_block *block);
 
 /* Whether the limits could never admit a block of this size. */
 bool pinm_supply_is_hopeless(const struct pinmem_pool *pool, size_t size);
