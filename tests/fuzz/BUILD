@@ -4,24 +4,27 @@ load("@rules_cc//cc:defs.bzl", "cc_binary")
 
 package(default_testonly = True)
 
-cc_binary(
-    name = "registry",
-    srcs = ["registry.cc"],
-    linkopts = ["-fsanitize=fuzzer"],
-    tags = ["manual"],
-    deps = [
-        "//tests/registry:internals",
-        "//tests/registry:model",
-    ],
-)
-
-cc_binary(
-    name = "hello",
-    srcs = ["hello.cc"],
-    linkopts = ["-fsanitize=fuzzer"],
-    tags = ["manual"],
-    deps = [
-        "//:core",
-        "//:pinmem",
-    ],
-)
+[
+    cc_binary(
+        name = name,
+        srcs = [name + ".cc"] + glob(["*.h"]),
+        linkopts = ["-fsanitize=fuzzer"],
+        tags = ["manual"],
+        deps = deps,
+    )
+    for name, deps in {
+        "hello": [
+            "//:core",
+            "//:pinmem",
+        ],
+        "pool": [
+            "//:pinmem",
+            "//tests/pool:model",
+        ],
+        "registry": [
+            "//tests/registry:internals",
+            "//tests/registry:model",
+        ],
+        "size": ["//:core"],
+    }.items()
+]

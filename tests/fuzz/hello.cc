@@ -1,15 +1,12 @@
 // Gives any bytes to the reader of a joining rank's message, and uses them as a group's name.
 #include <cstdint>
-#include <cstdlib>
 #include <cstring>
 #include <string>
 
+#include "tests/fuzz/require.h"
+
 extern "C" {
 #include "src/grp/hello.h"
-}
-
-static void Require(bool holds) {
-    if (!holds) std::abort();
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -24,6 +24,14 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "model",
+    srcs = ["model.cc"],
+    hdrs = ["model.h"],
+    visibility = ["//tests/fuzz:__pkg__"],
+    deps = [":unlinked_fixture"],
+)
+
 # The promises of the public interface that hold on every backend.
 cc_library(
     name = "conformance",
@@ -35,7 +43,10 @@ cc_library(
         "typed_test.cc",
     ],
     visibility = ["//tests:__subpackages__"],
-    deps = [":unlinked_fixture"],
+    deps = [
+        ":model",
+        ":unlinked_fixture",
+    ],
     alwayslink = True,
 )
 
@@ -43,12 +54,14 @@ pinmem_test(
     name = "pool_test",
     srcs = [
         "faults_test.cc",
+        "races_test.cc",
         "watch_test.cc",
     ],
     deps = [
         ":conformance",
         ":fixture",
         "//tests/support:faults",
+        "//tests/support:interruption",
         "//tests/support:trace",
     ],
 )

@@ -1,8 +1,6 @@
 // Every request that the pool makes for memory fails in turn.
 #include "tests/support/faults.h"
 
-#include <sys/mman.h>
-
 #include <vector>
 
 #include "tests/pool/fixture.h"
@@ -43,7 +41,7 @@ void UseEveryPart(std::vector<char> &mine) {
 TEST_F(Faults, AFailureOfEachRequestInTurnLeavesThePoolWhole) {
     InNewProcess([] {
         std::vector<char> mine(64);
-        auto *fired = static_cast<bool *>(mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+        bool *fired = SharedFlag();
         long n = 0;
         for (*fired = true; *fired && !HasFailure(); n++) {
             InForkedChild([&] {

@@ -32,6 +32,10 @@ void InForkedChild(const std::function<void()> &body) {
     EXPECT_EQ(status, 0);
 }
 
+bool *SharedFlag() {
+    return static_cast<bool *>(mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+}
+
 size_t ProcessStatus(const std::string &key) {
     std::ifstream status("/proc/self/status");
     size_t kilobytes = 0;

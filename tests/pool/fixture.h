@@ -68,6 +68,9 @@ void InNewProcess(const std::function<void()> &body);
 // Runs `body` in a forked child, which must not fail or hang.
 void InForkedChild(const std::function<void()> &body);
 
+// A flag that forked children share with their parent.
+bool *SharedFlag();
+
 // A figure in kB from /proc/self/status, in bytes.
 size_t ProcessStatus(const std::string &key);
 

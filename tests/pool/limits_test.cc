@@ -5,9 +5,11 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <cstring>
 #include <future>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "tests/pool/fixture.h"
@@ -77,6 +79,22 @@ TEST_F(Limits, TakeBackIdleChunksAndSleepingThreadsCachesBeforeRefusing) {
     FreeAll(Fill(pool, 1000));
     FreeAll({Malloc(2 * MiB, pool)});
     EXPECT_LE(Stats(pool).peak_pinned_bytes, 2 * MiB);
+}
+
+// An ordinary search tries only a few of the gaps that are large enough but may be badly aligned.
+TEST_F(Limits, EveryGapIsTriedBeforeARefusal) {
+    constexpr size_t kSize = 4 * KiB + 256;
+    Pool pool(3 * MiB, 3 * MiB);
+    std::vector<void *> blocks = Fill(pool, kSize);
+    std::sort(blocks.begin(), blocks.end());
+    void *aligned = std::exchange(blocks[0], nullptr), *found;
+    FreeAll({aligned});
+    ASSERT_OK(pinmem_pool_trim(pool, SIZE_MAX));
+    for (size_t i = 3; i + 1 < blocks.size(); i += 2) FreeAll({std::exchange(blocks[i], nullptr)});
+    EXPECT_OK(pinmem_pool_malloc_aligned(pool, &found, kSize, 4 * KiB));
+    EXPECT_EQ(found, aligned);
+    FreeAll({found});
+    FreeAll(blocks);
 }
 
 TEST_F(Limits, TrimDestroyAndShutdownDrainSleepingThreads) {

@@ -41,12 +41,14 @@ cc_library(
         "calls_test.cc",
         "container_test.cc",
         "faults_test.cc",
+        "races_test.cc",
     ],
     linkopts = ["-Wl,--wrap=open"],
     target_compatible_with = NEEDS_SIMULATOR,
     deps = [
         "//tests/gpu:pools",
         "//tests/support:faults",
+        "//tests/support:interruption",
     ],
     alwayslink = True,
 )

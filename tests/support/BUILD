@@ -40,6 +40,20 @@ cc_library(
 )
 
 cc_library(
+    name = "interruption",
+    srcs = ["interruption.cc"],
+    hdrs = ["interruption.h"],
+    linkopts = ["-Wl,--wrap=" + call for call in [
+        "free",
+        "pthread_cond_wait",
+        "pthread_mutex_lock",
+        "pthread_mutex_unlock",
+        "sched_yield",
+    ]],
+    alwayslink = True,
+)
+
+cc_library(
     name = "trace",
     hdrs = ["trace.h"],
     linkopts = ["-ljsoncpp"],
