@@ -4,8 +4,8 @@
 
 /* A vector may straddle cache lines and alias the doubles. Long arrays first bring `to` to a vector's boundary, since a
  * store that straddles two lines costs as much as two. The loop is not unrolled, which would be slower out of cache. */
-#define SUM_KERNEL(name, bytes)                                                                    \
-    static void name(double *to, const double *from, size_t count) {                               \
+#define SUM_KERNEL(name, bytes, attributes)                                                        \
+    attributes static void name(double *to, const double *from, size_t count) {                    \
         typedef double vector __attribute__((vector_size(bytes), aligned(8), may_alias));          \
         const size_t lanes = sizeof(vector) / sizeof(double);                                      \
         size_t i = 0;                                                                              \
@@ -16,13 +16,14 @@
         for (; i < count; i++) to[i] += from[i];                                                   \
     }
 
-SUM_KERNEL(sum_baseline, 16)
+SUM_KERNEL(sum_baseline, 16, )
 
 #if defined(__x86_64__)
-__attribute__((target("avx2"))) SUM_KERNEL(sum_avx2, 32) __attribute__((target("avx512f"))) SUM_KERNEL(sum_avx512, 64)
+SUM_KERNEL(sum_avx2, 32, __attribute__((target("avx2"))))
+SUM_KERNEL(sum_avx512, 64, __attribute__((target("avx512f"))))
 #endif
 
-    pinm_sum_kernel *pinm_sum_choose(unsigned bits) {
+pinm_sum_kernel *pinm_sum_choose(unsigned bits) {
 #if defined(__x86_64__)
     __builtin_cpu_init(); /* a static constructor may get here before the compiler's own */
     if (bits >= 512 && __builtin_cpu_supports("avx512f")) return sum_avx512;
