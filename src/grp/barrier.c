@@ -120,14 +120,16 @@ static pinmem_status barrier_failure(const struct pinm_grp_node *node, enum pinm
 }
 
 /* Returns the word once the round is over. */
-static uint64_t barrier_linger(struct pinm_grp_node *node, uint32_t round, const struct pinm_patience *patience) {
+static uint64_t barrier_linger(struct pinm_grp_node *node, enum pinm_collective call, uint32_t round,
+                               const struct pinm_patience *patience) {
     struct pinm_grp_control *control = node->control;
     uint64_t word;
     for (int spins = node->crowded ? 0 : BARRIER_SPINS; spins; spins--) {
         if (!barrier_open(word = atomic_load(&control->barrier), round)) return word;
         pinm_wait_pause();
     }
-    uint64_t start = pinm_clock_ns(), deadline = pinm_wait_deadline(start, patience->timeout_ms);
+    uint64_t start = pinm_clock_ns();
+    uint64_t deadline = pinm_wait_deadline(start, pinm_collective_may_time_out(call) ? patience->timeout_ms : 0);
     while (barrier_open(word = atomic_load(&control->barrier), round)) {
         uint64_t now = pinm_clock_ns();
         if (now >= deadline) {
@@ -171,7 +173,7 @@ pinmem_status pinm_barrier_wait(struct pinm_grp_node *node, enum pinm_collective
     } while (!barrier_change(node->control, &word, next));
     atomic_store_explicit(&node->members[node->rank].rounds, round + 1, memory_order_relaxed);
 
-    if (barrier_open(word, round)) word = barrier_linger(node, round, patience);
+    if (barrier_open(word, round)) word = barrier_linger(node, call, round, patience);
     if (word >> BARRIER_ROUND_SHIFT != round) node->rounds++;
     if (!(word & BARRIER_PARITY) == !node->parity) return barrier_failure(node, call, word, round, late);
     node->parity = !node->parity;

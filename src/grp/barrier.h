@@ -22,6 +22,11 @@ static inline const char *pinm_collective_name(enum pinm_collective call) {
     return names[call];
 }
 
+/* In the later steps of a resize every rank is known to be on its way, however long its pages take. */
+static inline bool pinm_collective_may_time_out(enum pinm_collective call) {
+    return call != PINM_CALL_RESIZE_STEP;
+}
+
 /* Why a group has ended for good. */
 enum pinm_ending { PINM_END_LEFT = 1, PINM_END_DIED, PINM_END_DUPLICATE, PINM_END_SIZE, PINM_END_VERSION };
 

@@ -27,8 +27,9 @@ struct board_slot {
 /* The slots come in tiers of growing size, so that a reader need only go as far as they are in use. */
 struct board_front {
     uint64_t posted[2 * BOARD_TIERS]; /* by the CPU and then by MPI, in each tier past the first */
+    uint64_t moves;                   /* of damage to another slot; MPI's */
     uint64_t counters[2];             /* rank 0's are the group's */
-    uint64_t padding[6];
+    uint64_t padding[5];
     struct board_slot slots[BOARD_FRONT_SLOTS];
 };
 
@@ -157,6 +158,11 @@ void pinm_board_post(pinmem_grp *grp, struct pinm_piece *pieces, size_t count, e
     }
 }
 
+void pinm_board_announce_move(pinmem_grp *grp, int owner) {
+    grp->wire.calls->add_word(&grp->wire, board_far(grp, owner, offsetof(struct board_front, moves)), &board_one);
+    board_flush(grp, owner);
+}
+
 static int board_slots_in_use(const uint64_t *posted) {
     int tier = BOARD_TIERS - 1;
     while (tier && !(__atomic_load_n(&posted[tier], __ATOMIC_SEQ_CST) |
@@ -177,25 +183,56 @@ static void board_visit(const struct pinm_piece *piece, const struct board_slot 
                                    .rank = (int32_t)(word >> 32),
                                    .mode = kind >> 2,
                                    .state = kind & 3};
-        if (pinm_range_overlap(other.range, piece->claim.range)) visit(context, piece, &other, slot);
+        if (!pinm_range_overlap(other.range, piece->claim.range)) continue;
+        /* If the damage has been cleared meanwhile, the range may be that of the slot's next claim. */
+        if (other.state == PINM_CLAIM_DAMAGED &&
+            (uint8_t)(__atomic_load_n(&slots[slot].word, __ATOMIC_SEQ_CST) >> BOARD_KIND_SHIFT) != kind)
+            continue;
+        visit(context, piece, &other, slot);
     }
+}
+
+static void board_visit_near(const pinmem_grp *grp, const struct pinm_piece *piece, pinm_board_visitor *visit,
+                             void *context) {
+    const uint64_t *moves = board_near(grp, piece->owner, offsetof(struct board_front, moves));
+    uint64_t before;
+    do {
+        before = __atomic_load_n(moves, __ATOMIC_SEQ_CST);
+        board_visit(piece, (const struct board_slot *)board_near(grp, piece->owner, board_slot_offset(0)),
+                    board_slots_in_use(board_near(grp, piece->owner, 0)), visit, context);
+    } while (__atomic_load_n(moves, __ATOMIC_SEQ_CST) != before);
+}
+
+static pinmem_status board_fetch(pinmem_grp *grp, int owner, size_t offset, void *to, size_t bytes) {
+    grp->wire.calls->fetch(&grp->wire, board_far(grp, owner, offset), to, bytes);
+    return pinm_vote_wire_status(&grp->wire);
+}
+
+static pinmem_status board_visit_copy(pinmem_grp *grp, const struct pinm_piece *piece, int count,
+                                      pinm_board_visitor *visit, void *context) {
+    struct board_slot *slots = malloc((size_t)count * sizeof *slots);
+    if (!slots) return PINM_FAIL_METADATA("a copy of another rank's locks");
+    pinmem_status status = board_fetch(grp, piece->owner, board_slot_offset(0), slots, (size_t)count * sizeof *slots);
+    if (!status) board_visit(piece, slots, count, visit, context);
+    free(slots);
+    return status;
 }
 
 static pinmem_status board_visit_far(pinmem_grp *grp, const struct pinm_piece *piece, pinm_board_visitor *visit,
                                      void *context) {
     struct board_front front;
-    grp->wire.calls->fetch(&grp->wire, board_far(grp, piece->owner, 0), &front, sizeof front);
-    if (grp->wire.calls->failure(&grp->wire)) return pinm_vote_wire_status(&grp->wire);
-    int count = board_slots_in_use(front.posted);
-    struct board_slot *all = NULL;
-    if (count > BOARD_FRONT_SLOTS) {
-        if (!(all = malloc((size_t)count * sizeof *all))) return PINM_FAIL_METADATA("a copy of another rank's locks");
-        grp->wire.calls->fetch(&grp->wire, board_far(grp, piece->owner, board_slot_offset(0)), all,
-                               (size_t)count * sizeof *all);
+    pinmem_status status = board_fetch(grp, piece->owner, 0, &front, sizeof front);
+    if (status) return status;
+    if (!front.moves && board_slots_in_use(front.posted) == BOARD_FRONT_SLOTS) {
+        board_visit(piece, front.slots, BOARD_FRONT_SLOTS, visit, context);
+        return PINMEM_OK;
     }
-    pinmem_status status = pinm_vote_wire_status(&grp->wire);
-    if (!status) board_visit(piece, all ? all : front.slots, count, visit, context);
-    free(all);
+    uint64_t before;
+    do {
+        before = front.moves;
+        status = board_visit_copy(grp, piece, board_slots_in_use(front.posted), visit, context);
+        if (!status) status = board_fetch(grp, piece->owner, 0, &front, offsetof(struct board_front, counters));
+    } while (!status && front.moves != before);
     return status;
 }
 
@@ -204,8 +241,7 @@ pinmem_status pinm_board_look(pinmem_grp *grp, struct pinm_piece *pieces, size_t
     pinmem_status status = PINMEM_OK;
     for (const struct pinm_piece *piece = pieces; !status && piece < pieces + count; piece++) {
         if (pinm_cluster_near(grp, piece->owner)) {
-            board_visit(piece, (const struct board_slot *)board_near(grp, piece->owner, board_slot_offset(0)),
-                        board_slots_in_use(board_near(grp, piece->owner, 0)), visit, context);
+            board_visit_near(grp, piece, visit, context);
         } else {
             status = board_visit_far(grp, piece, visit, context);
         }

@@ -34,11 +34,15 @@ pinmem_status pinm_board_place(pinmem_grp *grp, struct pinm_piece *pieces, size_
 void pinm_board_post(pinmem_grp *grp, struct pinm_piece *pieces, size_t count, enum pinm_claim_state state,
                      uint64_t ticket);
 
-/* Visits the other claims that overlap each piece, which need not have a slot. */
+/* Visits the other claims that overlap each piece, which need not have a slot, perhaps more than once. */
 typedef void pinm_board_visitor(void *context, const struct pinm_piece *piece, const struct pinm_claim *other,
                                 int slot);
 pinmem_status pinm_board_look(pinmem_grp *grp, struct pinm_piece *pieces, size_t count, pinm_board_visitor *visit,
                               void *context);
+
+/* Call it between posting damage anew and freeing the claim that covered those bytes, or a look could pass the new slot
+ * too early and the old one too late. */
+void pinm_board_announce_move(pinmem_grp *grp, int owner);
 
 /* Makes a piece of the claim that a look found in a slot of MPI's, so that it can be freed. */
 void pinm_board_adopt(struct pinm_piece *piece, int owner, const struct pinm_claim *claim, int slot);

@@ -21,12 +21,11 @@ pinmem_status pinm_cluster_check(const pinmem_grp *grp) {
     const char *refusal = grp->wire.calls->refusal(&grp->wire);
     if (refusal) return PINM_FAIL(PINMEM_ERR_UNSUPPORTED, "%s", refusal);
     if (++calls % CLUSTER_CALLS_PER_PROGRESS == 0) cluster_progress(grp->patience.link);
-    return pinm_vote_wire_status(&grp->wire);
+    return PINMEM_OK;
 }
 
-/* The later steps of a resize do not time out: every rank is known to be on its way. */
 pinmem_status pinm_cluster_vote(pinmem_grp *grp, struct pinm_vote *vote) {
-    if (grp->cluster->timed && vote->call != PINM_CALL_RESIZE_STEP) vote->abandoned = &grp->cluster->abandoned;
+    if (grp->cluster->timed && pinm_collective_may_time_out(vote->call)) vote->abandoned = &grp->cluster->abandoned;
     vote->timeout_ms = grp->patience.timeout_ms;
     return pinm_vote(&grp->wire, vote);
 }
@@ -43,13 +42,22 @@ uint64_t pinm_cluster_place(const pinmem_grp *grp, struct pinm_grp_memory *memor
     return bytes;
 }
 
+/* Freeing a window is collective, so one that some rank lacks is left to MPI. */
+static pinmem_status cluster_expose(struct pinm_wire *wire, enum pinm_collective call, void *base, uint64_t bytes,
+                                    void **window) {
+    void *made = wire->calls->expose(wire, base, bytes);
+    struct pinm_vote vote = {.call = call, .flag = !made};
+    pinmem_status status = pinm_vote(wire, &vote);
+    *window = vote.flag ? NULL : made;
+    return status;
+}
+
 pinmem_status pinm_cluster_expose(pinmem_grp *grp, struct pinm_grp_memory *memory) {
     if (!memory->total) return PINMEM_OK;
     uint64_t place = memory->places[grp->me], before = place % PINM_CLUSTER_WINDOW_ALIGNMENT;
     uint64_t bytes = memory->offsets[grp->me + 1] - memory->offsets[grp->me];
-    memory->window = grp->wire.calls->expose(&grp->wire, bytes ? memory->base + place - before : grp->node.annex,
-                                             bytes ? before + bytes : 0);
-    return pinm_grp_vote(grp, PINM_CALL_RESIZE_STEP, pinm_vote_wire_status(&grp->wire), 0, NULL);
+    return cluster_expose(&grp->wire, PINM_CALL_RESIZE_STEP, bytes ? memory->base + place - before : grp->node.annex,
+                          bytes ? before + bytes : 0, &memory->window);
 }
 
 void pinm_cluster_destroy(pinmem_grp *grp) {
@@ -118,9 +126,8 @@ static pinmem_status cluster_open(pinmem_grp *grp) {
     size_t annex_bytes = grp->cluster ? (size_t)local_size * pinm_board_bytes() : 0;
     status = cluster_agree(wire, pinm_grp_join(grp, key, local_rank, local_size, annex_bytes));
     if (status || !grp->cluster) return status;
-    grp->cluster->boards =
-        wire->calls->expose(wire, grp->node.annex + (size_t)local_rank * pinm_board_bytes(), pinm_board_bytes());
-    return cluster_agree(wire, pinm_vote_wire_status(wire));
+    return cluster_expose(wire, PINM_CALL_OPEN, grp->node.annex + (size_t)local_rank * pinm_board_bytes(),
+                          pinm_board_bytes(), &grp->cluster->boards);
 }
 
 pinmem_status pinmem_private_grp_open_wire(int version, const struct pinm_wire *wire, pinmem_status status,

@@ -5,6 +5,7 @@
 
 #include "src/grp/cluster.h"
 #include "src/grp/request.h"
+#include "src/grp/seat.h"
 
 enum { COMBINE_DOUBLES = 1 << 20, COMBINE_ENTRIES = 1 << 14, COMBINE_INDEX_BITS = 15, COMBINE_OBSTACLES = 32 };
 
@@ -44,7 +45,7 @@ static void combine_append(struct pinm_combiner *combiner, int owner, struct pin
     log->entries[combiner->entries++] = (struct combine_entry){range, (uint32_t)combiner->doubles, owner};
     *combine_find(log, range) = (uint16_t)combiner->entries;
     combiner->doubles += combine_count(range);
-    combiner->bounds[owner] = pinm_range_span(combiner->bounds[owner], range);
+    combiner->owners[owner].bounds = pinm_range_span(combiner->owners[owner].bounds, range);
 }
 
 /* Rebuilds the log from the entries that are not sent. */
@@ -54,7 +55,7 @@ static void combine_compact(pinmem_grp *grp) {
     size_t count = combiner->entries;
     for (size_t i = count; i--;) { /* latest first, so that no probe passes a cleared place */
         *combine_find(log, log->entries[i].range) = 0;
-        combiner->bounds[pinm_grp_owner_of(grp, log->entries[i].range.start)] = (struct pinm_range){0, 0};
+        combiner->owners[pinm_grp_owner_of(grp, log->entries[i].range.start)].bounds = (struct pinm_range){0, 0};
     }
     combiner->entries = combiner->doubles = 0;
     for (size_t i = 0; i < count; i++) {
@@ -72,7 +73,7 @@ struct combine_obstacles {
 static void combine_note(void *context, const struct pinm_piece *piece, const struct pinm_claim *other, int slot) {
     (void)slot;
     struct combine_obstacles *obstacles = context;
-    if (other->state != PINM_CLAIM_DAMAGED && !pinm_claim_blocks(other, &piece->claim, true)) return;
+    if (other->state != PINM_CLAIM_DAMAGED && !pinm_claim_blocks(other, &piece->claim, pinm_seat_holding())) return;
     if (obstacles->count < COMBINE_OBSTACLES) {
         obstacles->claims[obstacles->count++] = *other;
     } else {
@@ -115,16 +116,43 @@ static void combine_send(pinmem_grp *grp, const struct combine_turn *turns, size
     grp->wire.calls->flush(&grp->wire, grp->memory.window, owner);
 }
 
-/* One claim spans them all. It never waits, so it holds up the bytes in between only while the sums travel. */
-static void combine_try_owner(pinmem_grp *grp, const struct combine_turn *turns, size_t count) {
-    int owner = turns->entry->owner;
+/* One claim spans them all. It never waits, so it holds up the bytes in between only while the sums travel. Returns
+ * whether it met another. */
+static bool combine_try_span(pinmem_grp *grp, const struct combine_turn *turns, size_t count, struct pinm_range span) {
     struct pinm_piece piece;
-    pinm_board_piece(grp, &piece, owner, grp->cluster->combiner.bounds[owner], PINM_MODE_ACCUMULATE, true);
-    if (pinm_board_place(grp, &piece, 1)) return;
+    pinm_board_piece(grp, &piece, turns->entry->owner, span, PINM_MODE_ACCUMULATE, true);
+    if (pinm_board_place(grp, &piece, 1)) return false;
     pinm_board_post(grp, &piece, 1, PINM_CLAIM_HELD, 0);
     struct combine_obstacles obstacles = {.count = 0};
     if (!pinm_board_look(grp, &piece, 1, combine_note, &obstacles)) combine_send(grp, turns, count, &obstacles);
     pinm_board_post(grp, &piece, 1, PINM_CLAIM_FREE, 0);
+    return obstacles.count;
+}
+
+/* A span never joins the queue, so those of several ranks in turn could keep a waiter out for ever. After meeting
+ * another claim, it therefore looks first, and its spans go around what it sees. */
+static void combine_try_owner(pinmem_grp *grp, const struct combine_turn *turns, size_t count) {
+    struct pinm_combine_owner *owner = &grp->cluster->combiner.owners[turns->entry->owner];
+    struct combine_obstacles seen = {.count = 0};
+    if (owner->contended) {
+        struct pinm_piece all;
+        pinm_board_piece(grp, &all, turns->entry->owner, owner->bounds, PINM_MODE_ACCUMULATE, true);
+        if (pinm_board_look(grp, &all, 1, combine_note, &seen)) return;
+    }
+    owner->contended = seen.count;
+    for (size_t first = 0, next; first < count; first = next) {
+        struct pinm_range span = {0, 0};
+        for (next = first; next < count; next++) {
+            struct pinm_range wider = pinm_range_span(span, turns[next].entry->range);
+            if (combine_obstructed(&seen, wider)) break;
+            span = wider;
+        }
+        if (next == first) {
+            next++;
+        } else {
+            owner->contended |= combine_try_span(grp, turns + first, next - first, span);
+        }
+    }
 }
 
 static int combine_compare(const void *a, const void *b) {
@@ -155,9 +183,9 @@ static bool combine_has_room(const struct pinm_combiner *combiner, size_t count)
 
 bool pinm_combine_add(pinmem_grp *grp, int owner, struct pinm_range range, const double *terms) {
     struct pinm_combiner *combiner = &grp->cluster->combiner;
-    if (!combiner->bounds) combiner->bounds = calloc((size_t)grp->n, sizeof *combiner->bounds);
+    if (!combiner->owners) combiner->owners = calloc((size_t)grp->n, sizeof *combiner->owners);
     if (!combiner->log) combiner->log = calloc(1, sizeof *combiner->log);
-    if (!combiner->bounds || !combiner->log) return false;
+    if (!combiner->owners || !combiner->log) return false;
     uint16_t earlier = *combine_find(combiner->log, range);
     if (earlier) {
         grp->sum(combiner->log->terms + combiner->log->entries[earlier - 1].at, terms, combine_count(range));
@@ -174,7 +202,7 @@ static struct combine_entry *combine_first_in(const pinmem_grp *grp, struct pinm
     bool near = false;
     for (struct pinm_parts parts = pinm_parts_of(grp, range);
          combiner->entries && !near && pinm_parts_next(grp, &parts);) {
-        near = pinm_range_overlap(combiner->bounds[parts.owner], range);
+        near = pinm_range_overlap(combiner->owners[parts.owner].bounds, range);
     }
     for (size_t i = 0; near && i < combiner->entries; i++) {
         if (pinm_range_overlap(combiner->log->entries[i].range, range)) return &combiner->log->entries[i];
@@ -219,6 +247,6 @@ pinmem_status pinm_combine_settle(pinmem_grp *grp, struct pinm_range range) {
 
 void pinm_combine_destroy(struct pinm_combiner *combiner) {
     free(combiner->log);
-    free(combiner->bounds);
+    free(combiner->owners);
     *combiner = (struct pinm_combiner){0};
 }

@@ -10,9 +10,12 @@ enum { PINM_COMBINE_LARGEST = 256 << 10 };
 /* Under the cluster's mutex. */
 struct pinm_combiner {
     struct pinm_combine_log *log; /* made for the first sum */
-    struct pinm_range *bounds;    /* around each owner's entries */
+    struct pinm_combine_owner {
+        struct pinm_range bounds; /* around its entries */
+        bool contended;           /* the last try at sending them met another claim */
+    } * owners;
     size_t entries, doubles;
-    struct pinm_range lost; /* a sum that has run into damage since the last sync */
+    struct pinm_range lost; /* a sum that has run into damage and that no sync has reported */
 };
 
 /* Logs a sum into one owner's bytes, first sending the others if there is no room. Returns whether it did. The caller

@@ -56,6 +56,7 @@ struct pinm_grp_seat {
     _Atomic int32_t rank;
     _Atomic uint32_t bell, asleep;                /* the futex that it sleeps on, and whether it does */
     alignas(PINM_GRP_LINE) pthread_mutex_t alive; /* robust, and held by the thread until it leaves */
+    bool occupied;                                /* it has not been emptied since a thread last took it */
     uint32_t waits_at;                            /* 1 + the index of its waiting claim, or 0 */
     bool holding;                                 /* whether that claim passes the queue */
     uint32_t search_next;                         /* the list of seats that a search for a cycle has reached */

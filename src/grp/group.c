@@ -122,11 +122,16 @@ pinmem_status pinmem_grp_open_sized(const char *name, int rank, int nranks, cons
     return pinm_grp_open_at(name, name, rank, nranks, options, size, grp);
 }
 
-pinmem_status pinm_grp_check(const pinmem_grp *grp) {
+pinmem_status pinm_grp_check_caller(const pinmem_grp *grp) {
     if (!grp) return PINM_FAIL(PINMEM_ERR_ARGUMENT, "grp is NULL; pass a group that is open");
     if (grp->forked)
         return PINM_FAIL(PINMEM_ERR_FORKED, "a forked child is no rank of its parent's group; open a new one");
     return grp->cluster ? pinm_cluster_check(grp) : PINMEM_OK;
+}
+
+pinmem_status pinm_grp_check(const pinmem_grp *grp) {
+    pinmem_status status = pinm_grp_check_caller(grp);
+    return status || !grp->cluster ? status : pinm_vote_wire_status(&grp->wire);
 }
 
 pinmem_status pinm_grp_vote(pinmem_grp *grp, enum pinm_collective call, pinmem_status status, uint64_t value,
@@ -153,8 +158,7 @@ pinmem_status pinmem_grp_close(pinmem_grp *grp) {
     if (!grp->forked && grp->wire.calls && !grp->wire.calls->finalized()) {
         const char *refusal = grp->wire.calls->refusal(&grp->wire);
         if (refusal) return PINM_FAIL(PINMEM_ERR_UNSUPPORTED, "%s", refusal);
-        status = pinm_grp_check(grp);
-        if (!status) status = pinm_grp_vote(grp, PINM_CALL_CLOSE, pinm_grp_check_idle(grp, PINM_CALL_CLOSE), 0, NULL);
+        status = pinm_grp_vote(grp, PINM_CALL_CLOSE, pinm_grp_check_idle(grp, PINM_CALL_CLOSE), 0, NULL);
     } else if (!grp->forked) {
         status = pinm_grp_check_idle(grp, PINM_CALL_CLOSE);
     }
@@ -163,7 +167,7 @@ pinmem_status pinmem_grp_close(pinmem_grp *grp) {
 }
 
 pinmem_status pinmem_grp_sync(pinmem_grp *grp) {
-    pinmem_status status = pinm_grp_check(grp);
+    pinmem_status status = pinm_grp_check_caller(grp);
     if (status) return status;
     return grp->cluster ? pinm_remote_sync(grp) : pinm_barrier_wait(&grp->node, PINM_CALL_SYNC, &grp->patience);
 }
@@ -186,7 +190,7 @@ pinmem_status pinmem_grp_counter_next(pinmem_grp *grp, uint64_t *ticket) {
 
 /* Rank 0 zeroes the idle counter first, so a reset that fails has changed nothing. */
 pinmem_status pinmem_grp_counter_reset(pinmem_grp *grp) {
-    pinmem_status status = pinm_grp_check(grp);
+    pinmem_status status = pinm_grp_check_caller(grp);
     if (status) return status;
     if (grp->me == 0 && grp->cluster) {
         pinm_board_zero_counter(grp, !grp->counter_side);

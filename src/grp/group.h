@@ -69,6 +69,9 @@ pinmem_status pinm_grp_open_at(const char *name, const char *key, int rank, int 
 void pinm_grp_unreference(pinmem_grp *grp);
 
 /* Refuses a NULL group, a forked child, and a thread that MPI does not allow. */
+pinmem_status pinm_grp_check_caller(const pinmem_grp *grp);
+
+/* Also refuses a group whose MPI has failed. A collective leaves that to its vote, where the other ranks hear of it. */
 pinmem_status pinm_grp_check(const pinmem_grp *grp);
 
 /* Over all ranks, as pinm_barrier_vote is over a node's. */

@@ -84,19 +84,43 @@ static bool join_receive(const struct pinm_grp_node *node, int fd, uint64_t dead
     return true;
 }
 
-/* Returns whether the guest has become a rank. A guest that cannot be one ends the group. */
-static bool join_admit(struct pinm_grp_node *node, int fd, uint64_t deadline) {
+/* Whether a rank of this user is at the other end. One of another version is given an nranks of 0. */
+static bool join_greet(const struct pinm_grp_node *node, int fd, uint64_t deadline, struct pinm_hello *guest) {
     uid_t uid;
     enum pinm_hello_verdict verdict;
-    struct pinm_hello guest = {0, 0};
-    if (!join_same_user(fd, &uid) || !join_receive(node, fd, deadline, &verdict, &guest, NULL)) return false;
-    if (verdict == PINM_HELLO_GARBAGE || pinm_barrier_failed(node)) return false;
-    if (verdict == PINM_HELLO_OTHER_VERSION) {
-        pinm_barrier_end(node, PINM_END_VERSION, 0, 0);
-    } else if (guest.nranks != node->size) {
-        pinm_barrier_end(node, PINM_END_SIZE, guest.rank, guest.nranks);
+    *guest = (struct pinm_hello){0, 0};
+    return join_same_user(fd, &uid) && join_receive(node, fd, deadline, &verdict, guest, NULL) &&
+           verdict != PINM_HELLO_GARBAGE;
+}
+
+static int join_accept(int listener) {
+    return accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+}
+
+static void join_hang_up(int fd) {
+    shutdown(fd, SHUT_RDWR); /* a child forked meanwhile has a copy */
+    close(fd);
+}
+
+/* Ends the group for the guests in line as well, who would otherwise start another and wait there in vain. The line
+ * closes first, so that no rank that tries again meets the same failure. */
+static void join_refuse(struct pinm_grp_node *node, int listener, enum pinm_ending why, struct pinm_hello guest,
+                        uint64_t deadline) {
+    shutdown(listener, SHUT_RD);
+    pinm_barrier_end(node, why, guest.rank, guest.nranks);
+    for (int fd; (fd = join_accept(listener)) >= 0; join_hang_up(fd)) {
+        if (join_greet(node, fd, deadline, &guest)) (void)join_send(fd, node);
+    }
+}
+
+/* Returns whether the guest has become a rank. A guest that cannot be one ends the group. */
+static bool join_admit(struct pinm_grp_node *node, int listener, int fd, uint64_t deadline) {
+    struct pinm_hello guest;
+    if (!join_greet(node, fd, deadline, &guest) || pinm_barrier_failed(node)) return false;
+    if (guest.nranks != node->size) {
+        join_refuse(node, listener, guest.nranks ? PINM_END_SIZE : PINM_END_VERSION, guest, deadline);
     } else if (atomic_load(&node->members[guest.rank].pid)) {
-        pinm_barrier_end(node, PINM_END_DUPLICATE, guest.rank, 0);
+        join_refuse(node, listener, PINM_END_DUPLICATE, guest, deadline);
     }
     bool sent = join_send(fd, node);
     if (pinm_barrier_failed(node) || (sent && !join_readable(node, fd, deadline))) return false;
@@ -111,11 +135,10 @@ static pinmem_status join_host(struct pinm_grp_node *node, int listener, uint64_
     for (int joined = 1; !status && joined < node->size && !pinm_barrier_failed(node) && join_ms_left(deadline);) {
         uint64_t look_again = pinm_clock_ns() + PINM_WAIT_NAP_NS;
         if (!join_readable(node, listener, look_again < deadline ? look_again : deadline)) continue;
-        int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        int fd = join_accept(listener);
         if (fd >= 0) {
-            joined += join_admit(node, fd, deadline);
-            shutdown(fd, SHUT_RDWR); /* a child forked meanwhile has a copy */
-            close(fd);
+            joined += join_admit(node, listener, fd, deadline);
+            join_hang_up(fd);
         } else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
             status = pinm_control_errno("accept a joining rank");
         }

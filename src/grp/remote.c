@@ -235,8 +235,8 @@ pinmem_status pinm_remote_sync(pinmem_grp *grp) {
     if (grp->memory.total) vote.status = pinm_combine_settle(grp, (struct pinm_range){0, grp->memory.total});
     pthread_mutex_lock(&cluster->mutex);
     struct pinm_range lost = cluster->combiner.lost;
-    cluster->combiner.lost = (struct pinm_range){0, 0};
-    vote.flag = cluster->damage_caused || pinm_request_any_damage(grp);
+    bool caused = cluster->damage_caused;
+    vote.flag = caused || pinm_request_any_damage(grp);
     cluster->damage_caused = false;
     pthread_mutex_unlock(&cluster->mutex);
     if (!vote.status && !pinm_range_empty(lost)) {
@@ -250,7 +250,12 @@ pinmem_status pinm_remote_sync(pinmem_grp *grp) {
     pinmem_status status = pinm_cluster_vote(grp, &vote);
     remote_order_memory(grp);
     pthread_mutex_lock(&cluster->mutex);
-    atomic_store_explicit(&cluster->damage_known, vote.flag || cluster->damage_caused, memory_order_relaxed);
+    /* A sync that fails may have told nobody anything. */
+    if (status == PINMEM_ERR_DAMAGED && pinm_range_same(lost, cluster->combiner.lost))
+        cluster->combiner.lost = (struct pinm_range){0, 0};
+    if (status) cluster->damage_caused |= caused;
+    if (!status || vote.flag)
+        atomic_store_explicit(&cluster->damage_known, vote.flag || cluster->damage_caused, memory_order_relaxed);
     pthread_mutex_unlock(&cluster->mutex);
     return status;
 }

@@ -115,14 +115,16 @@ void pinm_request_release(pinmem_grp *grp, struct pinm_request *request) {
     if (request->pieces != &request->only) free(request->pieces);
 }
 
-/* Always in a slot of MPI's, so that any rank can take it down. */
+/* For bytes of a claim that is about to go. Always in a slot of MPI's, so that any rank can take it down. */
 static pinmem_status request_post_damage(pinmem_grp *grp, int owner, const struct pinm_claim *claim) {
     struct pinm_piece damage;
     pinm_board_piece(grp, &damage, owner, claim->range, PINM_MODE_WRITE, true);
     damage.claim.rank = claim->rank;
     pinmem_status status = pinm_board_place(grp, &damage, 1);
-    if (!status) pinm_board_post(grp, &damage, 1, PINM_CLAIM_DAMAGED, 0);
-    return status;
+    if (status) return status;
+    pinm_board_post(grp, &damage, 1, PINM_CLAIM_DAMAGED, 0);
+    pinm_board_announce_move(grp, owner);
+    return PINMEM_OK;
 }
 
 void pinm_request_abandon(pinmem_grp *grp, struct pinm_request *request) {

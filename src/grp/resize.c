@@ -13,6 +13,7 @@
 #include "src/grp/table.h"
 #include "src/os/error.h"
 #include "src/os/memory.h"
+#include "src/pool/pins.h"
 
 #define RESIZE_MOST_BYTES (UINT64_C(1) << 60)
 #define RESIZE_STEP (UINT64_C(256) << 20)
@@ -85,8 +86,10 @@ static pinmem_status resize_pin(const pinmem_grp *grp, struct pinm_grp_memory *m
 }
 
 void pinm_grp_memory_drop(struct pinm_grp_memory *memory) {
-    /* If the runtime will not let go, the mapping stays, so that nothing else comes to lie in a registered range. */
-    bool unpinned = !memory->pinned || pinmem_unpin(memory->base, memory->bytes) == PINMEM_OK;
+    /* If the runtime will not let go, or the caller has a pin inside, the mapping stays, so that nothing else comes to
+     * lie in a registered range. */
+    bool unpinned =
+        !memory->pinned || (pinmem_unpin(memory->base, memory->bytes) == PINMEM_OK && !pinm_pins_hold(memory->base));
     if (memory->base && unpinned) munmap(memory->base, memory->bytes);
     free(memory->offsets);
     *memory = (struct pinm_grp_memory){0};
@@ -108,7 +111,7 @@ static void resize_discard(pinmem_grp *grp, struct pinm_grp_memory *memory, bool
 }
 
 pinmem_status pinmem_grp_set_localsize(pinmem_grp *grp, size_t bytes) {
-    pinmem_status status = pinm_grp_check(grp);
+    pinmem_status status = pinm_grp_check_caller(grp);
     if (status) return status;
     struct pinm_grp_memory memory = {.offsets = calloc(2 * (size_t)grp->n + 1, sizeof(uint64_t))};
     if (!memory.offsets) return pinm_grp_vote(grp, PINM_CALL_RESIZE, PINM_FAIL_METADATA("the ranks' sizes"), 0, NULL);

@@ -9,17 +9,12 @@
 PINM_THREAD_LOCAL struct pinm_grp_thread *pinm_grp_threads;
 static PINM_THREAD_LOCAL struct pinm_thread_exit seat_exit_hook;
 
-/* A thread that still holds a range keeps its group from closing, so the group is whole here. */
+/* On one node, whoever next tries the seat empties it. This thread cannot, since a signal handler may be ending it in
+ * the middle of a call, even under the table's mutex. One that still holds a range keeps its cluster from closing. */
 static void seat_leave(struct pinm_grp_thread **link) {
     struct pinm_grp_thread *thread = *link;
     pinmem_grp *grp = thread->grp;
-    if (thread->quick_used || thread->slow_held) {
-        if (grp->cluster) {
-            pinm_remote_abandon(thread);
-        } else {
-            pinm_table_abandon(&grp->node, thread->number);
-        }
-    }
+    if (thread->slow_held && grp->cluster) pinm_remote_abandon(thread);
     pthread_mutex_unlock(&thread->seat->alive);
     *link = thread->next;
     free(thread);

@@ -229,37 +229,31 @@ static void table_vacate(const struct pinm_grp_node *node, uint32_t number) {
         }
     }
     table_wake(node, TABLE_EVERYTHING);
+    atomic_signal_fence(memory_order_seq_cst);
+    seat->occupied = false;
 }
 
-void pinm_table_abandon(const struct pinm_grp_node *node, uint32_t seat) {
-    pinm_table_lock(node);
-    table_vacate(node, seat);
-    pinm_table_unlock(node);
-}
-
-/* Returns 0 or EOWNERDEAD with the seat empty and its mutex held. A seat is only ever tried under the table's mutex, so
- * one that is busy has a live thread. */
-static int table_try_seat(const struct pinm_grp_node *node, uint32_t seat) {
+/* Returns true with the seat empty and its mutex held. A seat is only ever tried under the table's mutex, so one that
+ * is busy has a live thread. A thread that gave up its seat may have left as much behind as one that was killed. */
+static bool table_try_seat(const struct pinm_grp_node *node, uint32_t seat) {
     int error = pthread_mutex_trylock(&node->seats[seat].alive);
-    if (error == EOWNERDEAD) {
-        table_vacate(node, seat);
-        pthread_mutex_consistent(&node->seats[seat].alive);
-    }
-    return error;
+    if (error == EOWNERDEAD) error = pthread_mutex_consistent(&node->seats[seat].alive);
+    if (!error && node->seats[seat].occupied) table_vacate(node, seat);
+    return !error;
 }
 
 bool pinm_table_reap(const struct pinm_grp_node *node, uint32_t seat) {
-    int error = table_try_seat(node, seat);
-    if (error == 0 || error == EOWNERDEAD) pthread_mutex_unlock(&node->seats[seat].alive);
-    return error == EOWNERDEAD;
+    if (!table_try_seat(node, seat)) return false;
+    pthread_mutex_unlock(&node->seats[seat].alive);
+    return true;
 }
 
 bool pinm_table_take_seat(const struct pinm_grp_node *node, uint32_t *seat) {
     pinm_table_lock(node);
     uint32_t number = 0;
-    for (int error; number < node->seat_count && (error = table_try_seat(node, number)) && error != EOWNERDEAD;)
-        number++;
+    while (number < node->seat_count && !table_try_seat(node, number)) number++;
     if (number < node->seat_count) {
+        node->seats[number].occupied = true;
         atomic_store_explicit(&node->seats[number].rank, node->rank, memory_order_relaxed);
         if (number >= atomic_load(&node->control->seats_used)) atomic_store(&node->control->seats_used, number + 1);
     }

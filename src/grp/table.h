@@ -28,9 +28,6 @@ static inline bool pinm_cells_step(struct pinm_cells *cells, uint32_t entries) {
 /* Locks the mutex of a free seat for this thread, if there is one. */
 bool pinm_table_take_seat(const struct pinm_grp_node *node, uint32_t *seat);
 
-/* Drops the claims of this thread's own seat, as its death would. */
-void pinm_table_abandon(const struct pinm_grp_node *node, uint32_t seat);
-
 /* Wakes those who wait for these bytes, now that a quick claim has let go of them. */
 void pinm_table_wake(const struct pinm_grp_node *node, struct pinm_range range);
 
@@ -57,7 +54,7 @@ pinmem_status pinm_table_add(const struct pinm_grp_node *node, const struct pinm
 void pinm_table_grant(const struct pinm_grp_node *node, uint32_t index);
 void pinm_table_remove(const struct pinm_grp_node *node, uint32_t index);
 
-/* If the seat's thread has died, turns what it was writing into damage, drops the rest, and returns true. */
+/* If the seat's thread has ended, turns what it was writing into damage, drops the rest, and returns true. */
 bool pinm_table_reap(const struct pinm_grp_node *node, uint32_t seat);
 
 /* Visits the claims that overlap a range, quick ones too, perhaps more than once. A quick claim that is being taken or

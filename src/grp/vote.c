@@ -67,10 +67,11 @@ static bool vote_cast(struct pinm_wire *wire, const struct pinm_vote *vote, stru
 
 pinmem_status pinm_vote(struct pinm_wire *wire, struct pinm_vote *vote) {
     uint64_t start = pinm_trace_on() ? pinm_clock_ns() : 0;
+    if (!vote->status && vote->call != PINM_CALL_CLOSE) vote->status = pinm_vote_wire_status(wire);
     struct pinm_ballot ballot;
     bool cast = vote_cast(wire, vote, &ballot);
     if (start) pinm_trace_slice("group", "wait for the ranks", start, NULL, 0);
-    if (wire->calls->failure(wire)) return pinm_vote_wire_status(wire);
+    if (cast && ballot.second.failed) return pinm_vote_wire_status(wire);
     if (!cast || ballot.words[VOTE_TIRED]) {
         return PINM_FAIL(PINMEM_ERR_TIMEOUT,
                          "%s timed out: a rank came too late; see that every rank calls it, or raise wait_timeout_ms",
@@ -90,6 +91,7 @@ pinmem_status pinm_vote(struct pinm_wire *wire, struct pinm_vote *vote) {
         vote->values[wire->rank] = vote->value;
         wire->calls->gather(wire, vote->values, &ballot.first);
         vote_await(wire, &ballot.first, PINM_WAIT_FOREVER);
+        if (ballot.first.failed) return pinm_vote_wire_status(wire);
     }
-    return pinm_vote_wire_status(wire);
+    return PINMEM_OK;
 }

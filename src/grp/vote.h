@@ -17,7 +17,8 @@ struct pinm_vote {
     unsigned timeout_ms;
 };
 
-/* Gives every rank the failure and the message of the first rank whose status is one. */
+/* Gives every rank the failure and the message of the first rank whose status is one. A rank on which MPI has
+ * failed fails every vote but a close. */
 pinmem_status pinm_vote(struct pinm_wire *wire, struct pinm_vote *vote);
 
 /* BACKEND if MPI has failed. */

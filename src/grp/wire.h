@@ -17,6 +17,7 @@ struct pinm_wire;
 /* A collective under way. */
 struct pinm_wire_request {
     uint64_t handle;
+    bool failed;
 };
 
 /* A byte of one rank's part of a window. */

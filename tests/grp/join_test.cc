@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <filesystem>
 #include <fstream>
@@ -82,6 +83,39 @@ TEST(Join, ADuplicateRankFailsBoth) {
         EXPECT_FAILS(pinmem_grp_open(name.c_str(), 1, 3, nullptr, &grp), PINMEM_ERR_ARGUMENT, "rank 1 joined twice");
         EXPECT_EQ(grp, nullptr);
     });
+}
+
+// Waits until this many sockets have the name: the host's, and one for each guest in line.
+void AwaitSockets(const std::string &name, int wanted) {
+    for (int count = 0; count < wanted; Sleep(1)) {
+        std::ifstream sockets("/proc/net/unix");
+        count = 0;
+        for (std::string line; std::getline(sockets, line);) count += line.find(name) != std::string::npos;
+    }
+}
+
+TEST(Join, ADuplicateRankFailsThoseInLineBehindItToo) {
+    const std::string name = FreshName();
+    const pinmem_grp_options options = JoinWithin(10000);
+    std::vector<Child> ranks;
+    ranks.reserve(4);
+    for (int rank : {0, 0, 1, 2}) {
+        ranks.emplace_back([&] {
+            pinmem_grp *grp;
+            EXPECT_FAILS(pinmem_grp_open(name.c_str(), rank, 4, &options, &grp), PINMEM_ERR_ARGUMENT,
+                         "rank 0 joined twice");
+        });
+        AwaitSockets(name, static_cast<int>(ranks.size()));
+        if (ranks.size() > 1) continue;
+        sockaddr_un address;
+        const int fd = Connect(address, pinm_hello_address(name.c_str(), &address));
+        char reply;
+        EXPECT_EQ(write(fd, "ready?", 6) + read(fd, &reply, 1), 6);
+        close(fd);
+        kill(ranks[0].pid(), SIGSTOP);
+        waitpid(ranks[0].pid(), nullptr, WUNTRACED);
+    }
+    kill(ranks[0].pid(), SIGCONT);
 }
 
 TEST(Join, ADifferingSizeFailsBoth) {
@@ -290,6 +324,22 @@ TEST(Size, IsNotBoundByASmallDevShm) {
     if (!*mounted) GTEST_SKIP() << "this needs a mount namespace";
 }
 
+TEST(Size, IsReservedInAPrivateFileAndTheOldPagesAreReturned) {
+    pinmem_grp *grp;
+    ASSERT_OK(pinmem_grp_open("g", 0, 1, nullptr, &grp));
+    for (size_t bytes : {8 << 20, 16 << 20, 4 << 20, 0}) {
+        ASSERT_OK(pinmem_grp_set_localsize(grp, bytes));
+        struct stat file = {};
+        for (const auto &fd : std::filesystem::directory_iterator("/proc/self/fd")) {
+            if (std::filesystem::read_symlink(fd).string().find("pinmem-grp-data") != std::string::npos)
+                stat(fd.path().c_str(), &file);
+        }
+        EXPECT_EQ(file.st_mode & 0777, 0600U);
+        EXPECT_EQ(static_cast<size_t>(file.st_blocks) * 512, bytes);
+    }
+    EXPECT_OK(pinmem_grp_close(grp));
+}
+
 TEST(Size, PastOneRanksFileLimitFailsAllWithNoSignal) {
     OnRanksWith(8, {}, [](pinmem_grp *grp, int me) {
         const rlimit limit = {1 << 20, RLIM_INFINITY};
@@ -311,6 +361,18 @@ TEST(Pinning, IsAskedForOnTheHostAndShowsInTheReport) {
             EXPECT_NE(Printed(pinmem_report).find(line), std::string::npos);
         });
     }
+}
+
+TEST(Pinning, ACallersPinKeepsNewMemoryOutOfTheOldRegistration) {
+    pinmem_grp_options options = {};
+    options.flags = PINMEM_GRP_PIN;
+    OnRanksWith(4096, options, [](pinmem_grp *grp, int) {
+        void *old = pinmem_grp_localdata(grp);
+        ASSERT_OK(pinmem_pin(old, 8));
+        ASSERT_OK(pinmem_grp_set_localsize(grp, 0));
+        EXPECT_EQ(msync(old, 4096, MS_ASYNC), 0) << "the registered addresses are free for another mapping";
+        EXPECT_OK(pinmem_unpin(old, 8));
+    });
 }
 
 TEST(Trace, ShowsEachWaitAsASlice) {

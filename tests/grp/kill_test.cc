@@ -16,9 +16,9 @@ int Kills() {
     return text ? std::atoi(text) : 48;
 }
 
-pinmem_grp *Open(const std::string &name, int rank, int nranks, size_t bytes) {
+pinmem_grp *Open(const std::string &name, int rank, int nranks, size_t bytes, pinmem_grp_options options = {}) {
     pinmem_grp *grp = nullptr;
-    EXPECT_OK(pinmem_grp_open(name.c_str(), rank, nranks, nullptr, &grp));
+    EXPECT_OK(pinmem_grp_open(name.c_str(), rank, nranks, &options, &grp));
     EXPECT_OK(pinmem_grp_set_localsize(grp, bytes));
     return grp;
 }
@@ -54,6 +54,27 @@ TEST(Kill, AHolderLeavesExactlyItsBytesDamaged) {
     }
 }
 
+// exit() runs the thread's clean-up, which SIGKILL does not.
+TEST(Kill, ARankThatExitsFromASignalHandlerInTheMiddleOfAPutLeavesDamage) {
+    for (size_t size : {8, 1 << 20}) {
+        const std::string name = FreshName();
+        Child victim([&] {
+            pinmem_grp *grp = Open(name, 1, 2, 1 << 20);
+            signal(SIGSEGV, [](int) { std::exit(0); });  // NOLINT(bugprone-signal-handler): as many programs do
+            EXPECT_OK(
+                pinmem_grp_put(grp, 16, size, mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)));
+        });
+        pinmem_grp *grp = Open(name, 0, 2, 1 << 20, Impatient(10000));
+        EXPECT_FAILS(pinmem_grp_sync(grp), PINMEM_ERR_PEER_LOST, "rank 1 has died");
+        victim.Kill();
+        double value;
+        const void *seen;
+        ASSERT_TRUE(HasStatus(pinmem_grp_obtain_readonly(grp, 16, 8, &seen), PINMEM_ERR_DAMAGED, "rank 1"));
+        EXPECT_FAILS(pinmem_grp_get(grp, 16, 8, &value), PINMEM_ERR_DAMAGED, "rank 1");
+        EXPECT_OK(pinmem_grp_close(grp));
+    }
+}
+
 TEST(Kill, AWaiterLeavesNoDamageAndNoPlaceInTheQueue) {
     const std::string name = FreshName();
     Child victim([&] {
@@ -72,7 +93,7 @@ TEST(Kill, AWaiterLeavesNoDamageAndNoPlaceInTheQueue) {
     EXPECT_OK(pinmem_grp_close(grp));
 }
 
-TEST(Kill, ARankIsLostThoughAChildOfItLives) {
+TEST(Kill, ARankIsLostWithinASecondThoughAChildOfItLives) {
     const std::string name = FreshName();
     int lifeline[2];
     ASSERT_EQ(pipe(lifeline), 0);
@@ -84,7 +105,7 @@ TEST(Kill, ARankIsLostThoughAChildOfItLives) {
         EXPECT_OK(pinmem_grp_sync(grp));
         pause();
     });
-    pinmem_grp *grp = Open(name, 0, 2, 8);
+    pinmem_grp *grp = Open(name, 0, 2, 8, Impatient(1000));
     EXPECT_OK(pinmem_grp_sync(grp));
     victim.Kill();
     EXPECT_FAILS(pinmem_grp_sync(grp), PINMEM_ERR_PEER_LOST, "rank 1 has died");

@@ -176,6 +176,34 @@ TEST(Locks, ANewcomerQueuesBehindAWaiterButAHolderPasses) {
     });
 }
 
+// Rank 0 holds the second double, and rank 1 queues for it and the third. Rank 3 sums into the free ones.
+TEST(Locks, ASumQueuesBehindAWaiterAndThoseBesideItDoNot) {
+    OnRanksWith(32, {}, [](pinmem_grp *grp, int me) {
+        std::deque<Held> held;
+        if (me == 0) held.emplace_back(grp, 8, 8);
+        Meet();
+        if (me == 0) {
+            AwaitPrinted(grp, "awaited by rank 1");
+            *Held(grp, 120, 8).doubles() = 1;
+            AwaitPrinted(grp, "bytes [16, 24) awaited by rank 3");
+            EXPECT_EQ(GetDouble(grp, 0) + GetDouble(grp, 24), 8);
+            held.clear();
+        } else if (me == 1) {
+            Held(grp, 8, 16).doubles()[1] = 10;
+        } else if (me == 3) {
+            while (GetDouble(grp, 120) == 0) Sleep(1);
+            const double two = 2;
+            for (int round = 1; round <= 2; round++) {
+                for (int at : {0, 3}) EXPECT_OK(pinmem_grp_sum_reduction(grp, &two, at, 1));
+                if (round == 1) EXPECT_EQ(GetDouble(grp, 0), 2);
+            }
+            EXPECT_OK(pinmem_grp_sum_reduction(grp, &two, 2, 1));
+        }
+        EXPECT_OK(pinmem_grp_sync(grp));
+        EXPECT_EQ(GetDouble(grp, 16), 12);
+    });
+}
+
 // Rank 2 holds the upper end of what rank 3 waits for, and must still get the lower end, which another rank owns.
 TEST(Locks, AWaiterHoldsNoPartOfItsRange) {
     OnRanksWith(8, {}, [](pinmem_grp *grp, int me) {
@@ -238,6 +266,18 @@ TEST(Damage, BytesThatAThreadDiedHoldingFailEveryCallUntilTheyAreCleared) {
         if (me == 3) EXPECT_OK(pinmem_grp_clear_damage(grp, 0, 256));
         Meet();
         EXPECT_EQ(*Held(grp, 0, 256).doubles(), 0);
+    });
+}
+
+TEST(Damage, IsStillReportedAfterASyncHasFailed) {
+    if (!ThreadsAllowed()) GTEST_SKIP();
+    OnRanksWith(8, {}, [](pinmem_grp *grp, int me) {
+        if (me == 0) DieHolding(grp, 0, 8);
+        EXPECT_OK(pinmem_grp_sync(grp));
+        EXPECT_FAILS(me == 2 ? pinmem_grp_counter_reset(grp) : pinmem_grp_sync(grp), PINMEM_ERR_ARGUMENT, "");
+        const void *seen;
+        EXPECT_FAILS(pinmem_grp_obtain_readonly(grp, 0, 8, &seen), PINMEM_ERR_DAMAGED, "rank 0");
+        if (seen) EXPECT_OK(pinmem_grp_release_readonly(grp, seen, 0, 8));
     });
 }
 

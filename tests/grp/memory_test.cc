@@ -1,11 +1,23 @@
 // The conformance suite: sizes, collectives, and the calls that move bytes.
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstring>
 #include <numeric>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "tests/grp/ranks.h"
+
+static int next_reservation_ms;
+
+extern "C" int fallocate(int fd, int mode, off_t offset, off_t length) {
+    if (next_reservation_ms) Sleep(std::exchange(next_reservation_ms, 0));
+    return static_cast<int>(syscall(SYS_fallocate, fd, mode, offset, length));
+}
 
 namespace {
 
@@ -153,6 +165,15 @@ TEST(Collectives, ATimeoutFailsTheLatecomerTooAndTheNextOneWorks) {
         if (!late) Meet();
         Meet();
         EXPECT_OK(pinmem_grp_sync(grp));
+    });
+}
+
+TEST(Collectives, ARankWhosePagesTakeLongDoesNotTimeAResizeOut) {
+    OnRanks(Impatient(300), [](pinmem_grp *grp) {
+        next_reservation_ms = pinmem_grp_me(grp) == 1 ? 400 : 0;
+        Meet();
+        EXPECT_OK(pinmem_grp_set_localsize(grp, 1 << 16));
+        EXPECT_EQ(next_reservation_ms, 0);
     });
 }
 

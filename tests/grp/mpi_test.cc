@@ -1,7 +1,26 @@
 // What only a group over MPI does.
 #include <pinmem/pinmem.h>
 
+#include <deque>
+#include <utility>
+
 #include "tests/grp/ranks_mpi.h"
+
+// Through MPI's profiling interface, which makes one call on one rank fail.
+static bool fail_next_put, fail_next_window;
+static MPI_Win last_window;
+
+int MPI_Put(const void *from, int count, MPI_Datatype type, int rank, MPI_Aint at, int to_count, MPI_Datatype to_type,
+            MPI_Win window) {
+    if (fail_next_put && std::exchange(fail_next_put, false)) return MPI_ERR_OTHER;
+    return PMPI_Put(from, count, type, rank, at, to_count, to_type, window);
+}
+
+int MPI_Win_create(void *base, MPI_Aint bytes, int unit, MPI_Info info, MPI_Comm comm, MPI_Win *window) {
+    const int error = PMPI_Win_create(base, bytes, unit, info, comm, window);
+    last_window = *window;
+    return std::exchange(fail_next_window, false) ? MPI_ERR_NO_MEM : error;
+}
 
 namespace {
 
@@ -74,7 +93,7 @@ TEST(Mpi, AThreadThatMpiDoesNotAllowIsToldWhatToAskFor) {
     });
 }
 
-TEST(Mpi, ASumThatMeetsUnannouncedDamageFailsTheSync) {
+TEST(Mpi, ASumThatMeetsUnannouncedDamageFailsTheFirstSyncThatCompletes) {
     if (OneNode() || !ThreadsAllowed()) GTEST_SKIP();
     OnRanksWith(16, {}, [](pinmem_grp *grp, int me) {
         void *data;
@@ -82,9 +101,76 @@ TEST(Mpi, ASumThatMeetsUnannouncedDamageFailsTheSync) {
         if (me == 0) std::thread([&] { EXPECT_OK(pinmem_grp_obtain_readwrite(grp, 0, 8, &data)); }).join();
         Meet();
         for (int at = 0; me == 3 && at < 2; at++) EXPECT_OK(pinmem_grp_sum_reduction(grp, &one, at, 1));
+        EXPECT_FAILS(me == 2 ? pinmem_grp_counter_reset(grp) : pinmem_grp_sync(grp), PINMEM_ERR_ARGUMENT, "");
         EXPECT_FAILS(pinmem_grp_sync(grp), PINMEM_ERR_DAMAGED, "on rank 3: a sum into bytes [0, 8) was dropped");
         EXPECT_OK(pinmem_grp_sync(grp));
         EXPECT_EQ(GetDouble(grp, 8), 1);
+    });
+}
+
+// A print is a look at the caller's board that can be interrupted. It has passed rank 0's slot, where the rest of the
+// damage goes, when it comes to rank 2's, and the damage is further on, in rank 3's.
+TEST(Mpi, DamageThatMovesToAnotherSlotDuringALookIsStillSeen) {
+    if (OneNode() || !ThreadsAllowed()) GTEST_SKIP();
+    OnRanksWith(24, {}, [](pinmem_grp *grp, int me) {
+        void *data;
+        std::deque<Held> held;
+        if (me == 3) std::thread([&] { EXPECT_OK(pinmem_grp_obtain_readwrite(grp, 0, 16, &data)); }).join();
+        if (me == 2) held.emplace_back(grp, 16, 8);
+        Meet();
+        if (me == 0) {
+            std::pair<pinmem_grp *, std::string> stream = {grp, ""};
+            cookie_io_functions_t calls = {};
+            calls.write = [](void *cookie, const char *text, size_t size) {
+                auto &[group, printed] = *static_cast<decltype(stream) *>(cookie);
+                printed.append(text, size);
+                if (printed.find("held by rank 2") != std::string::npos)
+                    EXPECT_OK(pinmem_grp_clear_damage(group, 0, 8));
+                return static_cast<ssize_t>(size);
+            };
+            FILE *out = fopencookie(&stream, "w", calls);
+            setvbuf(out, nullptr, _IONBF, 0);
+            EXPECT_OK(pinmem_grp_print(grp, out));
+            std::fclose(out);
+            EXPECT_NE(stream.second.find("[8, 16) damaged"), std::string::npos) << stream.second;
+        }
+        Meet();
+    });
+}
+
+TEST(Mpi, AFailureOfMpiOnOneRankFailsEveryRanksCollectivesButTheClose) {
+    if (OneNode()) GTEST_SKIP();
+    OnRanksWith(8, {}, [](pinmem_grp *grp, int me) {
+        const void *data;
+        if (me == 3) {
+            const double one = 1;
+            EXPECT_OK(pinmem_grp_sum_reduction(grp, &one, 0, 1));
+            fail_next_put = true;
+        }
+        for (int again = 0; again < 2; again++)
+            EXPECT_FAILS(pinmem_grp_sync(grp), PINMEM_ERR_BACKEND, "on rank 3: MPI_Put failed");
+        EXPECT_FAILS(pinmem_grp_counter_reset(grp), PINMEM_ERR_BACKEND, "on rank 3");
+        EXPECT_FAILS(pinmem_grp_set_localsize(grp, 16), PINMEM_ERR_BACKEND, "on rank 3");
+        if (me == 3) EXPECT_FAILS(pinmem_grp_obtain_readonly(grp, 0, 8, &data), PINMEM_ERR_BACKEND, "cannot go on");
+    });
+}
+
+TEST(Mpi, AWindowThatOneRankCannotHaveFailsAll) {
+    if (OneNode()) GTEST_SKIP();
+    OnRanksWith(8, {}, [](pinmem_grp *grp, int me) {
+        fail_next_window = me == 1;
+        EXPECT_FAILS(pinmem_grp_set_localsize(grp, 16), PINMEM_ERR_BACKEND, "on rank 1: MPI_Win_create failed");
+        EXPECT_EQ(pinmem_grp_totalsize(grp), 32U);
+        if (me != 1) MPI_Win_unlock_all(last_window);
+        MPI_Win_free(&last_window);
+    });
+}
+
+TEST(Mpi, CatchupAloneServesTheOthers) {
+    OnRanksWith(8, {}, [](pinmem_grp *grp, int me) {
+        if (me == 3) *Held(grp, 0, 8).doubles() = 5;
+        auto *mine = static_cast<volatile double *>(pinmem_grp_localdata(grp));
+        for (; me == 0 && *mine != 5; std::this_thread::yield()) ASSERT_OK(pinmem_grp_catchup(grp));
     });
 }
 
@@ -114,26 +200,42 @@ TEST(Staging, IsPinnedAndBoundedAndPinsNothingOnceWarm) {
     });
 }
 
-// It needs 5 GiB of memory and some seconds, so tools/mpi-check asks for it once for each MPI.
-TEST(Mpi, DISABLED_ATransferMayPassTwoGiB) {
+void TransferTwoGiB(MPI_Comm pair) {
     constexpr size_t kDoubles = (size_t{1} << 28) + 1000, kBytes = kDoubles * sizeof(double);
-    OnRanks([](pinmem_grp *grp) {
-        const int me = pinmem_grp_me(grp);
-        ASSERT_OK(pinmem_grp_set_localsize(grp, me == 0 ? kBytes : 0));
-        if (me == 3) {
-            void *data;
-            ASSERT_OK(pinmem_grp_obtain_writeonly(grp, 0, kBytes, &data));
-            auto *doubles = static_cast<double *>(data);
-            for (size_t i = 0; i < kDoubles; i += 999) doubles[i] = static_cast<double>(i);
-            EXPECT_OK(pinmem_grp_put(grp, 0, kBytes, data));
-            EXPECT_OK(pinmem_grp_sum_reduction(grp, doubles, 0, kDoubles));
-            EXPECT_OK(pinmem_grp_get(grp, 0, kBytes, data));
-            EXPECT_OK(pinmem_grp_release_writeonly(grp, data, 0, kBytes));
-        }
-        EXPECT_OK(pinmem_grp_sync(grp));
-        const auto *mine = static_cast<double *>(pinmem_grp_localdata(grp));
-        for (size_t i = 0; me == 0 && i < kDoubles; i += 999) ASSERT_EQ(mine[i], 2. * static_cast<double>(i));
-    });
+    pinmem_grp_options options = {};
+    options.ranks_per_node = 1;
+    pinmem_grp *grp;
+    ASSERT_OK(pinmem_grp_open_mpi(pair, &options, &grp));
+    const int me = pinmem_grp_me(grp);
+    ASSERT_OK(pinmem_grp_set_localsize(grp, me == 0 ? kBytes : 0));
+    if (me == 1) {
+        void *data;
+        ASSERT_OK(pinmem_grp_obtain_writeonly(grp, 0, kBytes, &data));
+        auto *doubles = static_cast<double *>(data);
+        for (size_t i = 0; i < kDoubles; i += 999) doubles[i] = static_cast<double>(i);
+        EXPECT_OK(pinmem_grp_put(grp, 0, kBytes, data));
+        EXPECT_OK(pinmem_grp_sum_reduction(grp, doubles, 0, kDoubles));
+        EXPECT_OK(pinmem_grp_get(grp, 0, kBytes, data));
+        EXPECT_OK(pinmem_grp_release_writeonly(grp, data, 0, kBytes));
+    }
+    EXPECT_OK(pinmem_grp_sync(grp));
+    const auto *mine = static_cast<double *>(pinmem_grp_localdata(grp));
+    size_t wrong = 0;
+    for (size_t i = 0; me == 0 && i < kDoubles; i += 999) wrong += mine[i] != 2. * static_cast<double>(i);
+    EXPECT_EQ(wrong, 0U);
+    EXPECT_OK(pinmem_grp_close(grp));
+}
+
+// It needs 5 GiB of memory and some seconds, so tools/mpi-check asks for it once for each MPI. The ranks in between
+// sleep, which leaves the cores to the two that work.
+TEST(Mpi, DISABLED_ATransferMayPassTwoGiB) {
+    MPI_Comm pair;
+    MPI_Comm_split(MPI_COMM_WORLD, WorldRank() % 3 == 0, 0, &pair);
+    if (WorldRank() % 3 == 0) TransferTwoGiB(pair);
+    MPI_Request request;
+    MPI_Ibarrier(MPI_COMM_WORLD, &request);
+    for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), !done;) Sleep(10);
+    MPI_Comm_free(&pair);
 }
 
 }  // namespace

@@ -120,7 +120,9 @@ static void *wire_expose(struct pinm_wire *wire, void *base, uint64_t bytes) {
 
 static void wire_hide(struct pinm_wire *wire, void *window) {
     MPI_Win win = wire_win(window);
-    if (!wire_finalized() && WIRE_CALL(wire, MPI_Win_unlock_all, win)) WIRE_CALL(wire, MPI_Win_free, &win);
+    if (wire_finalized()) return;
+    WIRE_CALL(wire, MPI_Win_unlock_all, win);
+    WIRE_CALL(wire, MPI_Win_free, &win);
 }
 
 static void wire_close(struct pinm_wire *wire) {
@@ -131,25 +133,27 @@ static void wire_close(struct pinm_wire *wire) {
 /* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): wire_test completes the requests */
 static void wire_maximum(struct pinm_wire *wire, int64_t *values, int count, struct pinm_wire_request *request) {
     *wire_request(request) = MPI_REQUEST_NULL;
-    WIRE_CALL(wire, MPI_Iallreduce, MPI_IN_PLACE, values, count, MPI_INT64_T, MPI_MAX, wire_comm(wire),
-              wire_request(request));
+    request->failed = !WIRE_CALL(wire, MPI_Iallreduce, MPI_IN_PLACE, values, count, MPI_INT64_T, MPI_MAX,
+                                 wire_comm(wire), wire_request(request));
 }
 
 static void wire_gather(struct pinm_wire *wire, uint64_t *values, struct pinm_wire_request *request) {
     *wire_request(request) = MPI_REQUEST_NULL;
-    WIRE_CALL(wire, MPI_Iallgather, MPI_IN_PLACE, 1, MPI_UINT64_T, values, 1, MPI_UINT64_T, wire_comm(wire),
-              wire_request(request));
+    request->failed = !WIRE_CALL(wire, MPI_Iallgather, MPI_IN_PLACE, 1, MPI_UINT64_T, values, 1, MPI_UINT64_T,
+                                 wire_comm(wire), wire_request(request));
 }
 
 static void wire_broadcast(struct pinm_wire *wire, char *text, int bytes, int root, struct pinm_wire_request *request) {
     *wire_request(request) = MPI_REQUEST_NULL;
-    WIRE_CALL(wire, MPI_Ibcast, text, bytes, MPI_CHAR, root, wire_comm(wire), wire_request(request));
+    request->failed = !WIRE_CALL(wire, MPI_Ibcast, text, bytes, MPI_CHAR, root, wire_comm(wire), wire_request(request));
 }
 /* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 static bool wire_test(struct pinm_wire *wire, struct pinm_wire_request *request) {
     int done = 0;
-    return !WIRE_CALL(wire, MPI_Test, wire_request(request), &done, MPI_STATUS_IGNORE) || done;
+    if (WIRE_CALL(wire, MPI_Test, wire_request(request), &done, MPI_STATUS_IGNORE)) return done;
+    request->failed = true;
+    return true;
 }
 
 static void wire_flush(struct pinm_wire *wire, void *window, int rank) {
