@@ -28,8 +28,9 @@ struct board_slot {
 struct board_front {
     uint64_t posted[2 * BOARD_TIERS]; /* by the CPU and then by MPI, in each tier past the first */
     uint64_t moves;                   /* of damage to another slot; MPI's */
+    uint64_t alarms;                  /* a leader's are its node's; MPI's */
     uint64_t counters[2];             /* rank 0's are the group's */
-    uint64_t padding[5];
+    uint64_t padding[4];
     struct board_slot slots[BOARD_FRONT_SLOTS];
 };
 
@@ -161,6 +162,19 @@ void pinm_board_post(pinmem_grp *grp, struct pinm_piece *pieces, size_t count, e
 void pinm_board_announce_move(pinmem_grp *grp, int owner) {
     grp->wire.calls->add_word(&grp->wire, board_far(grp, owner, offsetof(struct board_front, moves)), &board_one);
     board_flush(grp, owner);
+}
+
+void pinm_board_raise_alarm(pinmem_grp *grp) {
+    for (int rank = 0; rank < grp->n; rank++) {
+        if (grp->cluster->ranks[rank].leader != rank) continue;
+        grp->wire.calls->add_word(&grp->wire, board_far(grp, rank, offsetof(struct board_front, alarms)), &board_one);
+        board_flush(grp, rank);
+    }
+}
+
+uint64_t pinm_board_alarms(const pinmem_grp *grp) {
+    return __atomic_load_n(board_near(grp, grp->cluster->ranks[grp->me].leader, offsetof(struct board_front, alarms)),
+                           __ATOMIC_SEQ_CST);
 }
 
 static int board_slots_in_use(const uint64_t *posted) {

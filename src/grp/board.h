@@ -44,6 +44,10 @@ pinmem_status pinm_board_look(pinmem_grp *grp, struct pinm_piece *pieces, size_t
  * too early and the old one too late. */
 void pinm_board_announce_move(pinmem_grp *grp, int owner);
 
+/* Tells every node that there is new damage. The second gives how often this node has been told. */
+void pinm_board_raise_alarm(pinmem_grp *grp);
+uint64_t pinm_board_alarms(const pinmem_grp *grp);
+
 /* Makes a piece of the claim that a look found in a slot of MPI's, so that it can be freed. */
 void pinm_board_adopt(struct pinm_piece *piece, int owner, const struct pinm_claim *claim, int slot);
 

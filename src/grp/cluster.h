@@ -17,12 +17,13 @@ struct pinm_cluster {
 
     bool timed; /* some rank has a wait_timeout_ms */
     struct pinm_ballot *abandoned;
-    _Atomic bool damage_known; /* there may be damage on another node */
+    /* While the node's count of alarms is `all_clear`, no node has damage, and the unlocked calls need not ask. */
+    _Atomic uint64_t all_clear;
+    uint64_t alarms_synced; /* the count before the last sync that succeeded */
 
     pthread_mutex_t mutex; /* guards what follows, and is never held while waiting for a range */
     struct pinm_hold *holds;
     struct pinm_combiner combiner;
-    bool damage_caused; /* by a thread of this rank, since the last sync */
 };
 
 static inline bool pinm_cluster_near(const pinmem_grp *grp, int rank) {

@@ -17,7 +17,8 @@ static bool queue_latched_against(const struct pinm_grp_thread *thread, const st
 }
 
 /* Tries the latches a little longer before it queues. Once a queue has formed, each of its members costs a wake-up, and
- * it lasts for as long as newcomers join it at once. */
+ * it lasts for as long as newcomers join it at once. That is no reason to hold up a thread that only works beside one.
+ */
 static bool queue_linger(struct pinm_grp_thread *thread, unsigned slot, const struct pinm_claim *request) {
     struct pinm_grp_control *control = thread->grp->node.control;
     struct pinm_range range = request->range;
@@ -26,7 +27,8 @@ static bool queue_linger(struct pinm_grp_thread *thread, unsigned slot, const st
     for (int tries = 0;; tries++) {
         bool marked = pinm_latch_marked(control, range), against = !marked && queue_latched_against(thread, request);
         if (!marked && !against && pinm_latch_try(thread, slot, range, writes)) return true;
-        if (marked && !atomic_load_explicit(&control->waiters, memory_order_relaxed)) return false;
+        if (marked && (thread->bystander || !atomic_load_explicit(&control->waiters, memory_order_relaxed)))
+            return false;
         if (!marked && !against && thread->quick_used) return false; /* the latch may be this thread's own */
         if (tries < QUEUE_SPINS && !(thread->grp->node.crowded && (marked || against))) {
             for (int pauses = 1 << tries; pauses; pauses--) pinm_wait_pause();
@@ -144,6 +146,7 @@ pinmem_status pinm_queue_lock(struct pinm_grp_thread *thread, struct pinm_range 
             thread->seat->waits_at = 0;
         }
         (status ? pinm_table_remove : pinm_table_grant)(node, index);
+        thread->bystander = !start && atomic_load_explicit(&node->control->waiters, memory_order_relaxed);
     }
     pinm_table_unlock(node);
     if (start) pinm_claim_trace_wait(range, start);

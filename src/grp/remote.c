@@ -78,11 +78,15 @@ static pinmem_status remote_check_own(const struct pinm_grp_thread *thread, stru
     return own ? pinm_claim_fail_held(range, own->range) : PINMEM_OK;
 }
 
+static bool remote_may_have_damage(const pinmem_grp *grp) {
+    return pinm_board_alarms(grp) != atomic_load_explicit(&grp->cluster->all_clear, memory_order_relaxed);
+}
+
 static bool remote_log_sum(pinmem_grp *grp, struct pinm_range range, const double *terms) {
     struct pinm_cluster *cluster = grp->cluster;
     int owner = pinm_grp_owner_of(grp, range.start);
     if (range.end - range.start > PINM_COMBINE_LARGEST || range.end > grp->memory.offsets[owner + 1] ||
-        pinm_cluster_near(grp, owner) || atomic_load_explicit(&cluster->damage_known, memory_order_relaxed)) {
+        pinm_cluster_near(grp, owner) || remote_may_have_damage(grp)) {
         return false;
     }
     pthread_mutex_lock(&cluster->mutex);
@@ -130,8 +134,7 @@ static pinmem_status remote_end_view(pinmem_grp *grp, struct pinm_range range, v
 pinmem_status pinm_remote_lend(pinmem_grp *grp, enum pinm_loan_kind kind, struct pinm_range range, void **data) {
     void *view;
     bool copy;
-    pinmem_status status =
-        pinm_request_check_damage(grp, range, atomic_load_explicit(&grp->cluster->damage_known, memory_order_relaxed));
+    pinmem_status status = pinm_request_check_damage(grp, range, remote_may_have_damage(grp));
     if (status || (status = remote_view(grp, range, &view, &copy))) return status;
     if (copy) status = remote_transfer(grp, PINM_MOVE_GET, range, view);
     if (!status)
@@ -201,19 +204,23 @@ bool pinm_remote_unhold(struct pinm_grp_thread *thread, const void *data, struct
     return true;
 }
 
+/* A process that exits takes the job with it, and must not wait for the others first. This runs before the hooks of
+ * thread_exit.h. */
+static _Atomic bool remote_exiting;
+__attribute__((destructor(102))) static void remote_note_exit(void) {
+    atomic_store_explicit(&remote_exiting, true, memory_order_relaxed);
+}
+
 void pinm_remote_abandon(struct pinm_grp_thread *thread) {
     pinmem_grp *grp = thread->grp;
-    if (grp->wire.calls->refusal(&grp->wire)) return;
-    pthread_mutex_lock(&grp->cluster->mutex);
-    grp->cluster->damage_caused = true;
-    atomic_store_explicit(&grp->cluster->damage_known, true, memory_order_relaxed);
-    pthread_mutex_unlock(&grp->cluster->mutex);
+    if (atomic_load_explicit(&remote_exiting, memory_order_relaxed) || grp->wire.calls->refusal(&grp->wire)) return;
     for (; thread->slow_held; thread->slow_held--) {
         struct pinm_hold *hold = remote_own(thread, (struct pinm_range){0, UINT64_MAX});
         pinm_request_abandon(grp, &hold->request);
         (void)remote_drop_view(grp, hold->range, hold->data);
         remote_unlist(grp->cluster, hold);
     }
+    pinm_board_raise_alarm(grp);
 }
 
 bool pinm_remote_held(pinmem_grp *grp, struct pinm_range *range) {
@@ -228,17 +235,17 @@ static void remote_order_memory(pinmem_grp *grp) {
     if (grp->memory.window) grp->wire.calls->sync(&grp->wire, grp->memory.window);
 }
 
-/* It also tells every rank whether there is damage anywhere, which spares the unlocked calls from asking each time. */
+/* It also finds out whether all damage has been cleared. An owner may have looked at its board before an alarm that is
+ * new, so that takes one more sync. */
 pinmem_status pinm_remote_sync(pinmem_grp *grp) {
     struct pinm_cluster *cluster = grp->cluster;
     struct pinm_vote vote = {.call = PINM_CALL_SYNC};
     if (grp->memory.total) vote.status = pinm_combine_settle(grp, (struct pinm_range){0, grp->memory.total});
     pthread_mutex_lock(&cluster->mutex);
     struct pinm_range lost = cluster->combiner.lost;
-    bool caused = cluster->damage_caused;
-    vote.flag = caused || pinm_request_any_damage(grp);
-    cluster->damage_caused = false;
     pthread_mutex_unlock(&cluster->mutex);
+    uint64_t alarms = pinm_board_alarms(grp);
+    vote.flag = alarms != cluster->alarms_synced || pinm_request_any_damage(grp);
     if (!vote.status && !pinm_range_empty(lost)) {
         vote.status = PINM_FAIL(PINMEM_ERR_DAMAGED,
                                 "a sum into " PINM_RANGE_FORMAT
@@ -249,20 +256,20 @@ pinmem_status pinm_remote_sync(pinmem_grp *grp) {
     remote_order_memory(grp);
     pinmem_status status = pinm_cluster_vote(grp, &vote);
     remote_order_memory(grp);
-    pthread_mutex_lock(&cluster->mutex);
-    /* A sync that fails may have told nobody anything. */
-    if (status == PINMEM_ERR_DAMAGED && pinm_range_same(lost, cluster->combiner.lost))
-        cluster->combiner.lost = (struct pinm_range){0, 0};
-    if (status) cluster->damage_caused |= caused;
-    if (!status || vote.flag)
-        atomic_store_explicit(&cluster->damage_known, vote.flag || cluster->damage_caused, memory_order_relaxed);
-    pthread_mutex_unlock(&cluster->mutex);
+    if (!status) {
+        cluster->alarms_synced = alarms;
+        if (!vote.flag) atomic_store_explicit(&cluster->all_clear, alarms, memory_order_relaxed);
+    } else if (status == PINMEM_ERR_DAMAGED) {
+        pthread_mutex_lock(&cluster->mutex);
+        if (pinm_range_same(lost, cluster->combiner.lost)) cluster->combiner.lost = (struct pinm_range){0, 0};
+        pthread_mutex_unlock(&cluster->mutex);
+    }
     return status;
 }
 
 void pinm_remote_renew(pinmem_grp *grp) {
     pinm_combine_destroy(&grp->cluster->combiner);
-    grp->cluster->damage_caused = false;
-    atomic_store_explicit(&grp->cluster->damage_known, false, memory_order_relaxed);
+    grp->cluster->alarms_synced = 0;
+    atomic_store_explicit(&grp->cluster->all_clear, 0, memory_order_relaxed);
     pinm_board_wipe(grp);
 }

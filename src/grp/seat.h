@@ -13,6 +13,7 @@ struct pinm_grp_thread {
     uint32_t number;
     uint32_t quick_used; /* a bit for each of the seat's quick claims */
     size_t slow_held;    /* its claims in the table, or on the boards */
+    bool bystander;      /* its last request in the table found waiters, and nobody in its own way */
 };
 
 extern PINM_THREAD_LOCAL struct pinm_grp_thread *pinm_grp_threads;

@@ -39,7 +39,9 @@ cc_library(
     srcs = [
         "join_test.cc",
         "kill_test.cc",
+        "queue_test.cc",
         "ranks_shared.cc",
+        "step_test.cc",
     ],
     target_compatible_with = ON_HOST,
     deps = [

@@ -191,7 +191,7 @@ TEST(Locks, ASumQueuesBehindAWaiterAndThoseBesideItDoNot) {
         } else if (me == 1) {
             Held(grp, 8, 16).doubles()[1] = 10;
         } else if (me == 3) {
-            while (GetDouble(grp, 120) == 0) Sleep(1);
+            for (; GetDouble(grp, 120) == 0; Sleep(1)) EXPECT_OK(pinmem_grp_catchup(grp));
             const double two = 2;
             for (int round = 1; round <= 2; round++) {
                 for (int at : {0, 3}) EXPECT_OK(pinmem_grp_sum_reduction(grp, &two, at, 1));
@@ -245,7 +245,7 @@ TEST(Damage, BytesThatAThreadDiedHoldingFailEveryCallUntilTheyAreCleared) {
     if (!ThreadsAllowed()) GTEST_SKIP();
     OnRanksWith(64, {}, [](pinmem_grp *grp, int me) {
         if (me == 1) DieHolding(grp, 104, 48);
-        EXPECT_OK(pinmem_grp_sync(grp));
+        Meet();
         double value = 0;
         void *data;
         const void *seen;
@@ -269,11 +269,11 @@ TEST(Damage, BytesThatAThreadDiedHoldingFailEveryCallUntilTheyAreCleared) {
     });
 }
 
-TEST(Damage, IsStillReportedAfterASyncHasFailed) {
+TEST(Damage, IsStillReportedAfterSyncsThatSucceedOrFail) {
     if (!ThreadsAllowed()) GTEST_SKIP();
     OnRanksWith(8, {}, [](pinmem_grp *grp, int me) {
         if (me == 0) DieHolding(grp, 0, 8);
-        EXPECT_OK(pinmem_grp_sync(grp));
+        for (int i = 0; i < 3; i++) EXPECT_OK(pinmem_grp_sync(grp));
         EXPECT_FAILS(me == 2 ? pinmem_grp_counter_reset(grp) : pinmem_grp_sync(grp), PINMEM_ERR_ARGUMENT, "");
         const void *seen;
         EXPECT_FAILS(pinmem_grp_obtain_readonly(grp, 0, 8, &seen), PINMEM_ERR_DAMAGED, "rank 0");

@@ -1,5 +1,6 @@
 // What only a group over MPI does.
 #include <pinmem/pinmem.h>
+#include <unistd.h>
 
 #include <deque>
 #include <utility>
@@ -93,18 +94,36 @@ TEST(Mpi, AThreadThatMpiDoesNotAllowIsToldWhatToAskFor) {
     });
 }
 
-TEST(Mpi, ASumThatMeetsUnannouncedDamageFailsTheFirstSyncThatCompletes) {
+TEST(Mpi, ALoggedSumThatMeetsLaterDamageFailsTheFirstSyncThatCompletes) {
     if (OneNode() || !ThreadsAllowed()) GTEST_SKIP();
     OnRanksWith(16, {}, [](pinmem_grp *grp, int me) {
         void *data;
         const double one = 1;
+        for (int at = 0; me == 3 && at < 2; at++) EXPECT_OK(pinmem_grp_sum_reduction(grp, &one, at, 1));
+        Meet();
         if (me == 0) std::thread([&] { EXPECT_OK(pinmem_grp_obtain_readwrite(grp, 0, 8, &data)); }).join();
         Meet();
-        for (int at = 0; me == 3 && at < 2; at++) EXPECT_OK(pinmem_grp_sum_reduction(grp, &one, at, 1));
         EXPECT_FAILS(me == 2 ? pinmem_grp_counter_reset(grp) : pinmem_grp_sync(grp), PINMEM_ERR_ARGUMENT, "");
         EXPECT_FAILS(pinmem_grp_sync(grp), PINMEM_ERR_DAMAGED, "on rank 3: a sum into bytes [0, 8) was dropped");
         EXPECT_OK(pinmem_grp_sync(grp));
         EXPECT_EQ(GetDouble(grp, 8), 1);
+    });
+}
+
+TEST(Mpi, SumsAreLoggedAgainOnceAllDamageIsCleared) {
+    if (OneNode() || !ThreadsAllowed()) GTEST_SKIP();
+    OnRanksWith(8, {}, [](pinmem_grp *grp, int me) {
+        void *data;
+        if (me == 0) {
+            std::thread([&] { EXPECT_OK(pinmem_grp_obtain_readwrite(grp, 0, 8, &data)); }).join();
+            EXPECT_OK(pinmem_grp_clear_damage(grp, 0, 8));
+        }
+        Meet();
+        for (int i = 0; i < 2; i++) EXPECT_OK(pinmem_grp_sync(grp));
+        const double one = 1;
+        if (me == 3) EXPECT_OK(pinmem_grp_sum_reduction(grp, &one, 0, 1));
+        Meet();
+        if (me == 0) EXPECT_EQ(GetDouble(grp, 0), 0);
     });
 }
 
@@ -197,6 +216,19 @@ TEST(Staging, IsPinnedAndBoundedAndPinsNothingOnceWarm) {
             if (round == 0) pin_calls = stats.pin_calls;
             EXPECT_EQ(stats.pin_calls, pin_calls);
         }
+    });
+}
+
+// It ends the job, so tools/mpi-check runs it alone. The owner makes no progress meanwhile.
+TEST(Mpi, DISABLED_ARankThatExitsHoldingARangeEndsTheJob) {
+    OnRanksWith(8, {}, [](pinmem_grp *grp, int me) {
+        void *data;
+        if (me == 3) ASSERT_OK(pinmem_grp_obtain_readwrite(grp, 0, 8, &data));
+        Meet();
+        if (me != 3) pause();
+        Sleep(100);
+        std::puts("exits holding a range");
+        std::exit(7);
     });
 }
 
