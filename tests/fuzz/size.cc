@@ -41,7 +41,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         if (!bytes) continue;
         Require(Parse(std::to_string(*bytes), whole) == bytes);
         const long double estimate = Estimate(upper, whole);
-        Require(std::abs(estimate - static_cast<long double>(*bytes)) <= 1.01L + estimate * 1e-15L);
+        // Rounding down loses up to a byte, and ignoring the decimals after the 18th up to a fifth of one.
+        Require(std::abs(estimate - static_cast<long double>(*bytes)) <= 1.2L + estimate * 1e-15L);
     }
     return 0;
 }

@@ -1,4 +1,5 @@
 // A rank's rounds. Each has new threads, and ends with a check that nothing is lost.
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,7 +10,23 @@
 #include "tests/soak/streams.h"
 #include "tests/soak/worker.h"
 
+// NOLINTBEGIN(bugprone-reserved-identifier): the sanitizers' names
+extern "C" __attribute__((weak)) size_t __sanitizer_get_current_allocated_bytes();
+extern "C" __attribute__((weak)) void __tsan_acquire(void *address);
+// NOLINTEND(bugprone-reserved-identifier)
+
 namespace {
+
+// Unlike the resident size this leaves out a sanitizer's own memory, and so shows a much smaller leak.
+size_t HeapBytes() {
+    if (__sanitizer_get_current_allocated_bytes) return __sanitizer_get_current_allocated_bytes();
+#if __GLIBC_PREREQ(2, 33)
+    const struct mallinfo2 heap = mallinfo2();
+#else
+    const struct mallinfo heap = mallinfo();
+#endif
+    return static_cast<size_t>(heap.uordblks) + static_cast<size_t>(heap.hblkhd);
+}
 
 size_t ResidentBytes() {
     size_t size = 0, pages = 0;
@@ -63,16 +80,18 @@ void CheckNothingIsLeft(Rank &rank) {
 }
 
 // The first half is for warming up: caches, records and a sanitizer's own memory all grow to a bound.
-bool IsFlat(int me, const std::vector<size_t> &resident) {
+bool IsFlat(int me, const char *what, const std::vector<size_t> &rounds, size_t slack) {
     const auto most = [&](size_t quarter) {
-        const size_t *all = resident.data(), first = resident.size() * quarter / 4;
-        return *std::max_element(all + first, all + std::max(first + 1, resident.size() * (quarter + 1) / 4));
+        const size_t *all = rounds.data(), first = rounds.size() * quarter / 4;
+        return *std::max_element(all + first, all + std::max(first + 1, rounds.size() * (quarter + 1) / 4));
     };
-    std::printf("rank %d: most resident in each quarter: %zu, %zu, %zu and %zu KiB\n", me, most(0) / KiB, most(1) / KiB,
-                most(2) / KiB, most(3) / KiB);
-    constexpr size_t kRoundsToJudge = 100;
+    constexpr size_t kRoundsToJudge = 200;
     const size_t before = std::max(most(0), most(1));
-    return resident.size() < kRoundsToJudge || most(3) <= before + before / 10 + 2 * MiB;
+    const bool judged = rounds.size() >= kRoundsToJudge, flat = most(3) <= before + before / 10 + slack;
+    const char *verdict = flat ? "flat" : "GROWING";
+    std::printf("rank %d: most %s in each quarter: %zu, %zu, %zu and %zu KiB: %s\n", me, what, most(0) / KiB,
+                most(1) / KiB, most(2) / KiB, most(3) / KiB, judged ? verdict : "too few rounds to judge");
+    return flat || !judged;
 }
 
 }  // namespace
@@ -96,7 +115,7 @@ bool RunRank(Board &board, int me) {
         CHECK_OK(pinmem_pool_create(&options, &rank.pools.emplace_back()));
     }
 
-    std::vector<size_t> resident;
+    std::vector<size_t> resident, heap;
     for (bool last = false; !last;) {
         const pinmem_grp_options patient = {600000, 0, 0, 0, 0};
         CHECK_OK(pinmem_grp_open(GroupName(board, "").c_str(), me, kRanks, &patient, &rank.grp));
@@ -109,10 +128,14 @@ bool RunRank(Board &board, int me) {
         CHECK_OK(pinmem_grp_sync(rank.grp));
         CHECK_OK(pinmem_grp_close(rank.grp));
         CheckNothingIsLeft(rank);
+        heap.push_back(HeapBytes() - (resident.capacity() + heap.capacity()) * sizeof(size_t));
         resident.push_back(ResidentBytes());
         if (me == 0) Count(board.rounds);
     }
     for (pinmem_pool *pool : rank.pools) CHECK(!pool || pinmem_pool_destroy(pool) == PINMEM_OK);
     CHECK_OK(pinmem_domain_close(rank.domain));
-    return IsFlat(me, resident);
+    const bool heap_is_flat = IsFlat(me, "from malloc", heap, 128 * KiB);
+    // ThreadSanitizer keeps a clock for each address that an atomic has ever been at, and so grows by itself.
+    if (__tsan_acquire) return heap_is_flat;
+    return IsFlat(me, "resident", resident, 2 * MiB) && heap_is_flat;
 }
