@@ -65,6 +65,22 @@ TEST(Mpi, AnOpenThatOneRankGetsWrongFailsOnAll) {
     EXPECT_FAILS(pinmem_grp_open_mpi(MPI_COMM_NULL, nullptr, &grp), PINMEM_ERR_ARGUMENT, "MPI_COMM_NULL");
 }
 
+TEST(Mpi, RanksOfOneNodeSeeEachOthersBytesInPlace) {
+    OnRanksWith(8, {}, [](pinmem_grp *grp, int) {
+        const void *views[kRanks];
+        for (int rank = 0; rank < kRanks; rank++) ASSERT_OK(pinmem_grp_obtain_readonly(grp, 8 * rank, 8, &views[rank]));
+        Meet();
+        *static_cast<double *>(pinmem_grp_localdata(grp)) = 1;
+        Meet();
+        double live = 0;
+        for (int rank = 0; rank < kRanks; rank++) {
+            live += *static_cast<const double *>(views[rank]);
+            EXPECT_OK(pinmem_grp_release_readonly(grp, views[rank], 8 * rank, 8));
+        }
+        EXPECT_EQ(live, WithNodes().ranks_per_node);
+    });
+}
+
 TEST(Mpi, AnOwnerThatWaitsInMpiNeedNotCallTheGroup) {
     OnRanksWith(8, {}, [](pinmem_grp *grp, int me) {
         if (me == 3) *Held(grp, 0, 8).doubles() = 5;
