@@ -125,7 +125,6 @@ enum pinm_taken pinm_arena_take(struct pinm_arena *arena, struct pinm_shape shap
     struct pinm_extent *owner = pinm_heap_find_aligned(&arena->heap, shape.size, shape.alignment, thorough);
     if (!owner) return PINM_NO_ROOM;
     *block = (struct pinm_block){pinm_arena_take_large(arena, owner, shape), 0};
-    if (pinm_gap_size(owner) >= PINM_PAGE) pinm_heap_list_gap(&arena->heap, owner, pinm_gap_size(owner));
     return PINM_TAKEN;
 }
 

@@ -76,8 +76,9 @@ void pinm_arena_each_live(struct pinm_arena *arena, void (*visit)(struct pinm_bl
 static inline __attribute__((always_inline)) struct pinm_extent *pinm_arena_take_large(struct pinm_arena *arena,
                                                                                        struct pinm_extent *owner,
                                                                                        struct pinm_shape shape) {
-    uintptr_t start = pinm_gap_aligned_start(owner, shape.alignment);
+    uintptr_t start = pinm_gap_aligned_start(owner, shape.alignment), lead = start - PINM_LOAD(owner->end);
     struct pinm_extent *extent = pinm_heap_carve(&arena->heap, owner, start, start + shape.size);
+    if (PINM_UNLIKELY(lead >= PINM_PAGE)) pinm_heap_list_gap(&arena->heap, owner, lead);
     pinm_map_set_large(start, start + shape.size, extent);
     arena->blocks_out++;
     arena->bytes_out += shape.size;

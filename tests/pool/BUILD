@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//bazel:defs.bzl", "pinmem_test")
+load("//bazel:defs.bzl", "by_backend", "pinmem_test")
 
 package(default_testonly = True)
 
@@ -63,5 +63,19 @@ pinmem_test(
         "//tests/support:faults",
         "//tests/support:interruption",
         "//tests/support:trace",
+    ],
+)
+
+pinmem_test(
+    name = "large_pages_test",
+    linkopts = ["-Wl,--wrap=sysconf,--wrap=mmap"],
+    target_compatible_with = by_backend(
+        cuda = ["//bazel:impossible"],
+        hip = ["//bazel:impossible"],
+        host = [],
+    ),
+    deps = [
+        ":fixture",
+        ":model",
     ],
 )

@@ -1,5 +1,7 @@
 #include "tests/pool/model.h"
 
+#include <random>
+
 size_t ChooseSize(const Choose &choose, unsigned bits) {
     static constexpr size_t kRepeating[] = {0, 64, 4096, 8192, 12345, 64 * KiB};
     if (choose(3) == 0) return kRepeating[choose(std::size(kRepeating))];
@@ -111,4 +113,17 @@ void PoolModel::Finish() {
     while (!order_.empty()) Free(order_.size() - 1);
     ASSERT_OK(pinmem_shutdown());
     EXPECT_OK(pinmem_free_now(Malloc(limit_, pool_)));
+}
+
+Choose AtRandom(uint64_t seed) {
+    return [random = std::mt19937_64(seed)](uint64_t bound) mutable { return random() % bound; };
+}
+
+void RunPoolModel(uint64_t seed, size_t limit, size_t reserve, unsigned flags) {
+    PoolModel model(AtRandom(seed), limit, reserve, flags);
+    for (int step = 0; step < 6000 && !testing::Test::HasFailure(); step++) {
+        SCOPED_TRACE(step);
+        model.Step(step / 1000 % 2 ? 40 : 60);
+    }
+    model.Finish();
 }

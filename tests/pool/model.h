@@ -10,6 +10,8 @@
 // Gives a number below its argument.
 using Choose = std::function<uint64_t(uint64_t)>;
 
+Choose AtRandom(uint64_t seed);
+
 // A size that repeats, or one of any magnitude below 2 to the power of `bits`.
 size_t ChooseSize(const Choose &choose, unsigned bits);
 
@@ -43,3 +45,6 @@ class PoolModel {
     std::vector<char *> order_, dead_ = {nullptr};
     size_t live_bytes_ = 0;
 };
+
+// Some thousands of random steps, in which the pool grows and shrinks by turns.
+void RunPoolModel(uint64_t seed, size_t limit, size_t reserve, unsigned flags);

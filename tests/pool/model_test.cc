@@ -3,31 +3,17 @@
 
 #include <atomic>
 #include <memory>
-#include <random>
 #include <thread>
 
 namespace {
 
 using Model = PoolTest;
 
-Choose AtRandom(uint64_t seed) {
-    return [random = std::mt19937_64(seed)](uint64_t bound) mutable { return random() % bound; };
-}
-
-void RunModel(uint64_t seed, size_t limit, size_t reserve, unsigned flags) {
-    PoolModel model(AtRandom(seed), limit, reserve, flags);
-    for (int step = 0; step < 6000 && !testing::Test::HasFailure(); step++) {
-        SCOPED_TRACE(step);
-        model.Step(step / 1000 % 2 ? 40 : 60);
-    }
-    model.Finish();
-}
-
 TEST_F(Model, SizeOverlapAndStatsHoldUnderEveryOption) {
-    RunModel(1, 5 * MiB, 0, 0);
-    RunModel(2, MiB, 0, PINMEM_NO_HUGE_PAGES | PINMEM_NONCOHERENT);
-    RunModel(3, 3 * MiB, 3 * MiB, PINMEM_WRITE_COMBINED);
-    RunModel(4, 4 * MiB, MiB, PINMEM_MAP_AND_REGISTER);
+    RunPoolModel(1, 5 * MiB, 0, 0);
+    RunPoolModel(2, MiB, 0, PINMEM_NO_HUGE_PAGES | PINMEM_NONCOHERENT);
+    RunPoolModel(3, 3 * MiB, 3 * MiB, PINMEM_WRITE_COMBINED);
+    RunPoolModel(4, 4 * MiB, MiB, PINMEM_MAP_AND_REGISTER);
 }
 
 TEST_F(Model, ThreadsThatSwapBlocksUnderATightLimitNeverShareOne) {
