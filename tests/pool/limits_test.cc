@@ -248,8 +248,8 @@ TEST_F(Settings, TheDefaultPoolsReserveIsPinnedOnceByRacingThreads) {
     InNewProcess([] {
         setenv("PINMEM_RESERVE", "1.5M", 1);
         setenv("PINMEM_LIMIT", "1536k", 1);
-        std::vector<std::thread> threads;
-        for (int i = 0; i < 4; i++) threads.emplace_back([] { FreeAll({Malloc(100 * KiB)}); });
+        std::vector<std::thread> threads(4);
+        for (std::thread &thread : threads) thread = std::thread([] { FreeAll({Malloc(100 * KiB)}); });
         for (std::thread &thread : threads) thread.join();
         FreeAll({Malloc(1536 * KiB)});
         EXPECT_EQ(Stats().pin_calls, 1U);
