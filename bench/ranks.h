@@ -114,8 +114,9 @@ inline std::vector<double> Time(const std::vector<Loop> &loops, double round_sec
     }
     std::vector<std::vector<double>> samples(loops.size());
     for (int round = 0; round < rounds; round++) {
-        for (size_t i = 0; i < loops.size(); i++) {
-            Seconds(loops[i], times[i] / 2);  // the last rival has filled the caches
+        for (size_t turn = 0; turn < loops.size(); turn++) {
+            const size_t i = round % 2 ? turn : loops.size() - 1 - turn;
+            Seconds(loops[i], times[i]);  // the last rival has filled the caches
             samples[i].push_back(Seconds(loops[i], times[i]) * 1e9 / static_cast<double>(times[i]));
         }
     }

@@ -48,7 +48,7 @@ PINM_LATCH_INLINE bool pinm_latch_act(struct pinm_grp_latch *latch, enum pinm_la
 PINM_LATCH_INLINE bool pinm_latch_each(struct pinm_grp_control *control, struct pinm_range range,
                                        enum pinm_latch_step step, uint32_t id) {
     uint64_t cell = range.start >> PINM_GRP_CELL_SHIFT, last = (range.end - 1) >> PINM_GRP_CELL_SHIFT;
-    struct pinm_grp_latch *row = &control->latches[cell / PINM_GRP_ROW_CELLS % PINM_GRP_ROWS * PINM_GRP_ROW_LATCHES];
+    struct pinm_grp_latch *row = pinm_row_latches(control, cell / PINM_GRP_ROW_CELLS);
     if (__builtin_expect(cell == last, 1)) {
         return pinm_latch_act(&row[step == PINM_LATCH_CHECK ? PINM_GRP_ROW_CELLS : cell % PINM_GRP_ROW_CELLS], step,
                               id);
@@ -63,8 +63,8 @@ PINM_LATCH_INLINE bool pinm_latch_each(struct pinm_grp_control *control, struct 
             }
         }
         left -= count;
-        row += PINM_GRP_ROW_LATCHES;
-        if (row == control->latches + PINM_GRP_LATCHES) row = control->latches;
+        cell += count;
+        row = pinm_row_latches(control, cell / PINM_GRP_ROW_CELLS);
     }
     return true;
 }

@@ -87,10 +87,12 @@ bool pinm_table_next_quick(const struct pinm_grp_node *node, struct pinm_table_w
     uint32_t count = walk->by_latch ? rows.count * PINM_GRP_ROW_LATCHES
                                     : atomic_load(&node->control->seats_used) * PINM_GRP_QUICK_CLAIMS;
     while (walk->quicks < count) {
-        uint32_t id = ++walk->quicks;
-        if (walk->by_latch)
+        uint32_t at = walk->quicks++, id = at + 1;
+        if (walk->by_latch) {
             id = atomic_load(
-                &node->control->latches[(rows.index * PINM_GRP_ROW_LATCHES + id - 1) % PINM_GRP_LATCHES].holder);
+                &pinm_row_latches(node->control, rows.index + at / PINM_GRP_ROW_LATCHES)[at % PINM_GRP_ROW_LATCHES]
+                     .holder);
+        }
         if (id && table_read_quick(node, id - 1, &walk->claim) && pinm_range_overlap(walk->claim.range, walk->range))
             return true;
     }

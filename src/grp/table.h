@@ -23,6 +23,12 @@ static inline bool pinm_cells_step(struct pinm_cells *cells, uint32_t entries) {
     return true;
 }
 
+/* The latches of a row of the group's bytes. Neighbouring rows lie far apart, or one rank's walk along its own would
+ * have the CPU prefetch the next rank's. */
+static inline struct pinm_grp_latch *pinm_row_latches(struct pinm_grp_control *control, uint64_t row) {
+    return &control->latches[row * 397 % PINM_GRP_ROWS * PINM_GRP_ROW_LATCHES];
+}
+
 /* Each of these takes the mutex. */
 
 /* Locks the mutex of a free seat for this thread, if there is one. */
