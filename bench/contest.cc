@@ -16,7 +16,6 @@ std::string filter;
 class Stopwatch : public benchmark::BenchmarkReporter {
  public:
     double Nanoseconds(const Entrant &entrant) {
-        // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): Google Benchmark owns what it registers
         benchmark::RegisterBenchmark(entrant.name.c_str(),
                                      [&](benchmark::State &state) {
                                          operations_ = 0;

@@ -84,7 +84,7 @@ inline std::string Bytes(size_t size) {
 using Loop = std::function<void(long)>;
 
 template <class Work>
-Loop Everyone(Work work) {
+Loop Everyone(const Work &work) {
     return [work](long times) {
         for (long i = 0; i < times; i++) work();
     };
@@ -92,7 +92,7 @@ Loop Everyone(Work work) {
 
 // The others wait in MPI, which keeps its RMA going.
 template <class Work>
-Loop RankZero(Work work) {
+Loop RankZero(const Work &work) {
     return me == 0 ? Everyone(work) : [](long) {};
 }
 

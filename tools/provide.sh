@@ -96,6 +96,11 @@ have() {
 
 # provide_system NEED...: each NEED is "what:Debian package[:Fedora package]", where `have what` tests for it.
 provide_system() {
+    mkdir -p "$pinmem_cache"
+    (flock 9 && install_missing "$@" 9>&-) 9>"$pinmem_cache/system.lock" || exit 1
+}
+
+install_missing() {
     local need what debian fedora packages=() install
     for need; do
         IFS=: read -r what debian fedora <<<"$need"

@@ -28,7 +28,7 @@ int MagmaHeader(const int32_t *counts, int32_t n) {
 int MagmaPreloaded(const int32_t *counts, int32_t n) {
     return Each(counts, n, [](size_t count) {
         void *block;
-        return PreloadedMalloc(&block, count * sizeof(double)) || PreloadedFree(block, __func__, __FILE__, __LINE__);
+        return PreloadedMalloc(&block, count * sizeof(double)) || PreloadedFree(block, "", __FILE__, __LINE__);
     });
 }
 

@@ -1,4 +1,6 @@
 // Peak bytes pinned over peak bytes asked for, from an empty pool, and how often the pool calls the backend.
+#include <map>
+
 #include "bench/pool/churn.h"
 
 namespace {
@@ -23,7 +25,11 @@ double PeakOf(std::unique_ptr<Peer> peer, const Script &script) {
     return static_cast<double>(peer->peak_bytes());
 }
 
-std::vector<bench::Row> later;
+std::map<std::string, std::vector<bench::Row>> later;  // by section
+
+void PrintLater(const bench::Row &row) {
+    later[row.section].push_back(row);
+}
 
 // `bound` is the most that the footprint should be, before an allowance of 16 MiB. `seeds` scripts are averaged.
 void Measure(const std::string &work, double bound, uint64_t seeds, const std::function<Script(uint64_t seed)> &make) {
@@ -46,10 +52,10 @@ void Measure(const std::string &work, double bound, uint64_t seeds, const std::f
             allowed += share * (bound + 16 * MiB / live);
         }
         bench::Print({section, work, "x", ours, torch < thrust ? "PyTorch" : "Thrust 3.2", std::min(torch, thrust), 0});
-        if (bound > 0) later.push_back({"Footprint against its bound", work, "x", ours, "bound", allowed, 1});
-        later.push_back({"Pins in the whole run", work, "", cold_pins, "", 0, 0});
+        if (bound > 0) PrintLater({"Footprint against its bound", work, "x", ours, "bound", allowed, 1});
+        PrintLater({"Pins in the whole run", work, "", cold_pins, "", 0, 0});
         if (make(1).steps.size() >= kSteps)
-            later.push_back({"Pins in the second half of the run", work, "", warm_pins, "", 0, 0});
+            PrintLater({"Pins in the second half of the run", work, "", warm_pins, "", 0, 0});
     });
 }
 
@@ -100,6 +106,7 @@ void MeasureFootprints() {
         return Band{"", 64, 16 * MiB, 512}.Make(kSteps, seed);
     });
 
-    std::stable_sort(later.begin(), later.end(), [](auto &a, auto &b) { return a.section < b.section; });
-    for (const bench::Row &row : later) bench::Print(row);
+    for (const auto &[section, rows] : later) {
+        for (const bench::Row &row : rows) bench::Print(row);
+    }
 }

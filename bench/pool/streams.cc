@@ -34,8 +34,10 @@ struct Turns {
     size_t Next() { return first + (turn = turn + 1 == count ? 0 : turn + 1); }
 };
 
-struct PinmemOnStreams : Pinmem {
+struct PinmemOnStreams {
+    static void Allocate(Block &block, size_t size) { Pinmem::Allocate(block, size); }
     void Free(const Block &block) { Check(pinmem_free_async(block.data, streams[turns.Next()])); }
+    Pinmem pool;
     Turns turns;
 };
 

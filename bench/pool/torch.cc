@@ -29,6 +29,7 @@ class Allocator final : public at::CachingHostAllocatorImpl<c10::Stream, Event> 
         }
         if (!event) event = runtime_.create();
         runtime_.record(event, stream.id());
+        if (!events) events.emplace();
         events->emplace_back(event, [this](void *finished) {
             const std::lock_guard lock(mutex_);
             spare_.push_back(finished);

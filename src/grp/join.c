@@ -183,7 +183,7 @@ static pinmem_status join_try(struct pinm_grp_node *node, const char *name, uint
     int fd = *listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     pinmem_status status = fd < 0 ? pinm_control_errno("make a socket to join the group") : PINMEM_OK;
     pinm_grp_list_unlock();
-    if (status) return status;
+    if (fd < 0) return status;
 
     if (bind(fd, (struct sockaddr *)&address, length) == 0 && listen(fd, PINM_GRP_MAX_RANKS) == 0) {
         status = join_host(node, fd, deadline);

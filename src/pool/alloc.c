@@ -203,7 +203,7 @@ pinmem_status pinmem_calloc(void **ptr, size_t count, size_t size) {
     size_t bytes;
     if (PINM_UNLIKELY(__builtin_mul_overflow(count, size, &bytes))) return alloc_overflow(ptr, count, size);
     pinmem_status status = alloc_block(NULL, ptr, bytes, 1, PINM_CALLSITE_HERE());
-    if (status == PINMEM_OK) memset(*ptr, 0, bytes);
+    if (status == PINMEM_OK && *ptr) memset(*ptr, 0, bytes);
     return status;
 }
 

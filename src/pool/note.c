@@ -54,10 +54,10 @@ pinmem_status pinm_note_add_stream(struct pinm_block block, struct pinm_stream_i
         if (pinm_stream_same(note->streams[i], stream)) return PINMEM_OK;
     }
     if (note->stream_count == note->stream_capacity) {
-        note = realloc(note, note_bytes(2 * note->stream_capacity));
-        if (!note) return PINMEM_ERR_NO_MEMORY;
-        note->stream_capacity *= 2;
-        *pinm_note_place(block) = note;
+        struct pinm_note *grown = realloc(note, note_bytes(2 * note->stream_capacity));
+        if (!grown) return PINMEM_ERR_NO_MEMORY;
+        grown->stream_capacity *= 2;
+        *pinm_note_place(block) = note = grown;
     }
     note->streams[note->stream_count++] = stream;
     return PINMEM_OK;

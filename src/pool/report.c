@@ -152,8 +152,8 @@ __attribute__((destructor(103))) static void report_at_exit(void) {
     /* A process that only loaded the library, as the children of one that preloads it do, leaves the file alone. */
     if (!PINM_LOAD(pinm_pools.started)) pinm_registry_report(memory);
     bool used = PINM_LOAD(pinm_pools.started) || ftell(memory) > 0;
-    rewind(memory);
-    pinmem_status status = used ? report_write(memory, "leaked") : PINMEM_ERR_NOT_FOUND;
+    pinmem_status status =
+        used && fseek(memory, 0, SEEK_SET) == 0 ? report_write(memory, "leaked") : PINMEM_ERR_NOT_FOUND;
     pinm_pools_lock();
     if (!status) status = pinm_report_start();
     pinm_pools_unlock();

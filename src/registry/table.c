@@ -17,8 +17,9 @@ static void *seats_grow(void *items, size_t *capacity, size_t needed, size_t ite
     if (needed <= *capacity) return items;
     needed += needed / 3 + 4;
     if (needed > PINMEM_REGIONS_MAX) needed = PINMEM_REGIONS_MAX;
-    if ((items = realloc(items, needed * item_size))) *capacity = needed;
-    return items;
+    void *grown = realloc(items, needed * item_size);
+    if (grown) *capacity = needed;
+    return grown;
 }
 
 static bool seats_cover(uint64_t **words, size_t *capacity, size_t seats) {

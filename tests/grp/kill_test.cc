@@ -13,7 +13,7 @@ using Clock = std::chrono::steady_clock;
 
 int Kills() {
     const char *text = std::getenv("PINMEM_TEST_KILLS");
-    return text ? std::atoi(text) : 48;
+    return text ? std::stoi(text) : 48;
 }
 
 pinmem_grp *Open(const std::string &name, int rank, int nranks, size_t bytes, pinmem_grp_options options = {}) {

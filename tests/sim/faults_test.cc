@@ -2,6 +2,7 @@
 #include "tests/support/faults.h"
 
 #include <cstring>
+#include <memory>
 #include <optional>
 
 #include "tests/gpu/pools.h"
@@ -72,7 +73,7 @@ class Faults : public DevicePoolTest, public testing::WithParamInterface<int> {
 
     void RunProgram(unsigned flags);
 
-    std::optional<Injector> injector_;
+    std::unique_ptr<Injector> injector_;
     pinmem_pool *pool_ = nullptr;
     int refusals_ = 0;
 };
@@ -139,7 +140,7 @@ TEST_P(Faults, EachFailureInTurnLeavesThePoolWholeAndItsBlocksSafe) {
         bool fired = true;
         for (long n = 0; fired && !HasFailure(); n++) {
             SCOPED_TRACE(testing::Message() << "flags " << flags << ", failure " << n);
-            injector_.emplace(n, GetParam());
+            injector_ = std::make_unique<Injector>(n, GetParam());
             RunProgram(flags);
             fired = injector_->fired();
             injector_.reset();

@@ -220,7 +220,7 @@ static void wire_add_run(struct pinm_wire *wire, struct pinm_wire_place to, stru
     for (uint64_t done = 0, bytes = run.end - run.start; done < bytes; done += WIRE_SUM_BYTES) {
         int count = wire_least(bytes - done, WIRE_SUM_BYTES) / (int)sizeof(double);
         if (done && done % WIRE_SUM_IN_FLIGHT == 0) wire_flush(wire, to.window, to.rank);
-        WIRE_CALL(wire, MPI_Accumulate, terms + done / sizeof(double), count, MPI_DOUBLE, to.rank,
+        WIRE_CALL(wire, MPI_Accumulate, (const char *)terms + done, count, MPI_DOUBLE, to.rank,
                   (MPI_Aint)(to.offset + run.start + done), count, MPI_DOUBLE, MPI_SUM, wire_win(to.window));
     }
 }
