@@ -9,6 +9,9 @@
 
 enum { COMBINE_DOUBLES = 1 << 20, COMBINE_ENTRIES = 1 << 14, COMBINE_INDEX_BITS = 15, COMBINE_OBSTACLES = 32 };
 
+/* Sums travel a batch at a time, so that the buffers at both ends stay in cache. */
+enum { COMBINE_BATCH_DOUBLES = 1 << 17 };
+
 struct combine_entry {
     struct pinm_range range;
     uint32_t at; /* in the log's terms */
@@ -21,7 +24,7 @@ struct combine_turn {
 };
 
 struct pinm_combine_log {
-    double terms[COMBINE_DOUBLES], merged[COMBINE_DOUBLES];
+    double terms[COMBINE_DOUBLES], merged[COMBINE_BATCH_DOUBLES + PINM_COMBINE_LARGEST / sizeof(double)];
     struct combine_entry entries[COMBINE_ENTRIES];
     struct combine_turn order[COMBINE_ENTRIES];
     struct pinm_range runs[COMBINE_ENTRIES];
@@ -89,6 +92,13 @@ static bool combine_obstructed(const struct combine_obstacles *obstacles, struct
     return false;
 }
 
+static void combine_send_batch(pinmem_grp *grp, int owner, size_t runs) {
+    struct pinm_combine_log *log = grp->cluster->combiner.log;
+    struct pinm_wire_place first = pinm_cluster_where(grp, owner, grp->memory.offsets[owner]);
+    grp->wire.calls->add_doubles(&grp->wire, first, log->runs, runs, log->merged);
+    grp->wire.calls->flush(&grp->wire, grp->memory.window, owner);
+}
+
 /* Sends those of one owner's entries, which are in order, that nothing obstructs. The caller's claim covers them. */
 static void combine_send(pinmem_grp *grp, const struct combine_turn *turns, size_t count,
                          const struct combine_obstacles *obstacles) {
@@ -100,6 +110,11 @@ static void combine_send(pinmem_grp *grp, const struct combine_turn *turns, size
     for (const struct combine_turn *turn = turns; turn < turns + count; turn++) {
         struct combine_entry *entry = turn->entry;
         if (combine_obstructed(obstacles, entry->range)) continue;
+        if (end - log->merged >= COMBINE_BATCH_DOUBLES) {
+            combine_send_batch(grp, owner, runs);
+            runs = 0;
+            end = log->merged;
+        }
         struct pinm_range range = {entry->range.start - base, entry->range.end - base};
         if (!runs || range.start > log->runs[runs - 1].end)
             log->runs[runs++] = (struct pinm_range){range.start, range.start};
@@ -111,9 +126,7 @@ static void combine_send(pinmem_grp *grp, const struct combine_turn *turns, size
         run->end += fresh * sizeof(double);
         entry->owner = -1;
     }
-    if (!runs) return;
-    grp->wire.calls->add_doubles(&grp->wire, pinm_cluster_where(grp, owner, base), log->runs, runs, log->merged);
-    grp->wire.calls->flush(&grp->wire, grp->memory.window, owner);
+    if (runs) combine_send_batch(grp, owner, runs);
 }
 
 /* One claim spans them all. It never waits, so it holds up the bytes in between only while the sums travel. Returns

@@ -226,6 +226,10 @@ TEST(Sums, ThatAreManyAndScatteredAllArrive) {
     CheckRandomSums(200000, 30000, 2, true);
 }
 
+TEST(Sums, ThatOverlapAcrossBatchesAllArrive) {
+    CheckRandomSums(200000, 150, 32768, true);
+}
+
 TEST(Sums, ThatAreLargeAllArrive) {
     CheckRandomSums(200000, 24, 190000, true);
 }
