@@ -10,6 +10,7 @@ cc_library(
     srcs = ["bias.c"],
     hdrs = ["bias.h"],
     copts = LIBRARY_OPTS,
+    linkstatic = True,
     deps = [
         "//:core",
         "//:pinmem",
