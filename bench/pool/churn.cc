@@ -101,6 +101,9 @@ void TimeChurn() {
         }
     }
 
+    for (Band band : {Band{"64 B to 4 KiB", 64, 4 * KiB, 1}, Band{"64 B to 16 MiB", 64, 16 * MiB, 1}}) {
+        Race("Other workloads", std::string("one live block of ") + band.name, 0, [&] { return band.Make(kSteps); });
+    }
     Race("Other workloads", "phases of different sizes", 0, [] {
         return Script(256, kSteps, [](size_t step, size_t, auto &random) {
             const size_t least = size_t{64} << (step / 8192 * 7 % 16);

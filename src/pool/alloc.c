@@ -14,6 +14,7 @@
 
 #define ALLOC_ALIGNMENT_MAX ((size_t)1 << 30)
 #define ALLOC_LEARN_EVERY 32 /* misses: a size that repeats is soon picked, and scattered ones cost little */
+#define ALLOC_CROWD 8192     /* blocks in an arena */
 #define ALLOC_INLINE static inline __attribute__((always_inline))
 
 /* The size for which any block has the alignment, or 0 if there is none. */
@@ -132,10 +133,13 @@ static __attribute__((noinline)) pinmem_status alloc_large_locking(struct pinm_c
     bool due = cache->misses % ALLOC_LEARN_EVERY == 0;
     pinm_seat_mark(&cache->seat, PINM_LOCKING);
     cache->allocates = true;
-    if (due && !repeats) pinm_cache_learn(cache, size);
+    size_t key = pinm_cache_key(cache, size);
+    if (due && !repeats) pinm_cache_learn(cache, key);
     pinm_lock(&home->lock);
     if (due && PINM_LOAD(home->inbox_count)) pinm_arena_collect(home);
-    void *address = alloc_from_heap(home, size, repeats);
+    bool crowded = home->blocks_out >= ALLOC_CROWD && home->bytes_out > home->blocks_out * PINM_SMALL_MAX;
+    cache->rounding = crowded ? PINM_GRAIN - 1 : 0;
+    void *address = alloc_from_heap(home, key, repeats);
     pinm_unlock(&home->lock);
     return alloc_finish(cache, address, ptr, size, alignment, call_site);
 }
@@ -147,7 +151,8 @@ static __attribute__((noinline)) pinmem_status alloc_large(struct pinm_cache *ca
     if (PINM_UNLIKELY(++cache->misses % ALLOC_LEARN_EVERY == 0 || !pinm_seat_holds(&cache->seat, &cache->home->lock))) {
         return alloc_large_locking(cache, ptr, size, alignment, call_site, repeats);
     }
-    return alloc_finish(cache, alloc_from_heap(cache->home, size, repeats), ptr, size, alignment, call_site);
+    void *address = alloc_from_heap(cache->home, pinm_cache_key(cache, size), repeats);
+    return alloc_finish(cache, address, ptr, size, alignment, call_site);
 }
 
 ALLOC_INLINE pinmem_status alloc_block(struct pinmem_pool *pool, void **ptr, size_t size, size_t alignment,
@@ -160,8 +165,9 @@ ALLOC_INLINE pinmem_status alloc_block(struct pinmem_pool *pool, void **ptr, siz
     }
     if (natural <= PINM_SMALL_MAX)
         return alloc_finish(cache, alloc_small(cache, natural), ptr, size, alignment, call_site);
-    struct pinm_repeat *repeat = pinm_cache_repeat(cache, size);
-    bool repeats = PINM_LOAD(repeat->size) == size;
+    size_t key = pinm_cache_key(cache, size);
+    struct pinm_repeat *repeat = pinm_cache_repeat(cache, key);
+    bool repeats = PINM_LOAD(repeat->size) == key;
     if (!repeats || !repeat->first) return alloc_large(cache, ptr, size, alignment, call_site, repeats);
     return alloc_finish(cache, alloc_repeated(repeat), ptr, size, alignment, call_site);
 }

@@ -4,7 +4,8 @@
  * owner sleeps, by the handshake of bias.h: the owner marks its seat and then reads `stopped`.
  *
  * Small blocks are cached by class. A large block is cached only if the thread keeps asking for that exact size, so
- * repeating sizes get a cache's speed, and scattered ones the heap's tight fit. */
+ * repeating sizes get a cache's speed, and scattered ones the heap's tight fit. Among thousands of large blocks a merge
+ * misses the processor's cache, and what a thread keeps is a small share, so there sizes need agree only to a grain. */
 #ifndef PINM_POOL_CACHE_H
 #define PINM_POOL_CACHE_H
 
@@ -28,6 +29,8 @@ struct pinm_cache {
     unsigned misses;     /* of sizes that have no repeat */
     unsigned fill;       /* how many blocks a refill takes: few at first, for a thread that will not last */
     unsigned borrowings; /* searches of other arenas */
+    unsigned flushes;    /* to avoid growing the pool, since this thread last grew it */
+    size_t rounding;     /* 0, or the grain less one: see pinm_cache_key */
     struct pinm_arena *home;
     struct pinm_link link; /* in its pool */
     struct pinm_repeat repeats[(1 << PINM_REPEAT_BITS) + 1];
@@ -64,6 +67,11 @@ static inline bool pinm_cache_enter(struct pinm_cache *cache, enum pinm_busy bus
 
 /* The calls from here to pinm_cache_flush go between entering and leaving, and those that are not
  * inline as PINM_LOCKING. */
+
+/* The size under which a large block is cached. It wraps to 0 for sizes that are far above PINM_SIZE_MAX. */
+static inline size_t pinm_cache_key(const struct pinm_cache *cache, size_t size) {
+    return (size + cache->rounding) & ~cache->rounding;
+}
 
 /* A size may be in either of two neighbouring repeats. This is the one that has it, or else the second. */
 static inline struct pinm_repeat *pinm_cache_repeat(struct pinm_cache *cache, size_t size) {

@@ -7,6 +7,8 @@
 #include "src/pool/reclaim.h"
 #include "src/pool/watch.h"
 
+#define SUPPLY_RESCUES 16
+
 struct supply_request {
     struct pinm_cache *cache;
     struct pinmem_pool *pool;
@@ -88,10 +90,19 @@ static bool supply_search(struct supply_request *request) {
     return supply_borrow(request);
 }
 
+/* A pool that is a little too small for a slab of each class in use would flush at almost every call, so it grows.
+ * That may be refused, and is tried again after twice as many flushes. */
+static bool supply_is_thrashing(struct supply_request *request) {
+    if (!request->shape.size_class || request->pool->reserve) return false;
+    unsigned flushes = ++request->cache->flushes;
+    return flushes >= SUPPLY_RESCUES && !(flushes & (flushes - 1));
+}
+
 static bool supply_take_back(struct supply_request *request) {
     struct pinmem_pool *pool = request->pool;
     (void)pinm_pending_poll(false);
     if (pool->reserve) pinm_watch_end_quarantine();
+    if (supply_is_thrashing(request)) return supply_take_anywhere(request);
     if (pinm_cache_enter(request->cache, PINM_LOCKING)) {
         /* This is the usual way for a pipeline of a few buffers, whose last free has only just finished. */
         bool finished = request->repeat && request->repeat->first;
@@ -107,7 +118,7 @@ static bool supply_take_back(struct supply_request *request) {
 
     /* Draining interrupts the other threads. If that keeps rescuing small blocks the pool is too tight, and grows. */
     pinm_pools_lock();
-    bool worthwhile = request->need >= PINM_MIB || pool->reserve || pool->rescues++ < 16;
+    bool worthwhile = request->need >= PINM_MIB || pool->reserve || pool->rescues++ < SUPPLY_RESCUES;
     bool settled = worthwhile && pinm_caches_drain(pool) && supply_take_anywhere(request);
     pinm_pools_unlock();
     return settled;
@@ -120,7 +131,7 @@ static bool supply_pin(struct supply_request *request, size_t size, bool exact, 
     chunk->is_reserve = is_reserve;
     request->pinned_reserve = is_reserve;
     if (is_reserve) request->pool->reserve_state = PINM_RESERVE_HELD;
-    request->pool->rescues = 0;
+    request->pool->rescues = request->cache->flushes = 0;
     supply_take_with_chunk(request, chunk);
     pinm_pools_unlock();
     return true;

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstring>
 #include <future>
+#include <set>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -166,6 +167,27 @@ TEST_F(Limits, AGrowingBufferLeavesNoTrailOfChunks) {
     for (size_t size = 64 * KiB; size < 4 * MiB; size += size / 50) FreeAll({Malloc(size, pool)});
     EXPECT_LE(Stats(pool).peak_pinned_bytes, 5 * MiB);
     EXPECT_LE(Stats(pool).pin_calls, 40U);
+}
+
+TEST_F(Limits, OneSmallBlockAtATimeEndsUpWithASlabForEachSize) {
+    InNewProcess([] {
+        setenv("PINMEM_CHECKERS", "off", 1);
+        Pool pool, reserved(0, 256 * KiB), limited(256 * KiB);
+        std::set<uintptr_t> addresses;
+        for (int round = 0; round < 100; round++) {
+            addresses.clear();
+            for (size_t size = 256; size <= 4 * KiB; size += 256) {
+                char *block = Malloc(size, pool);
+                addresses.insert(Address(block));
+                FreeAll({block, Malloc(size, reserved), Malloc(size, limited)});
+            }
+        }
+        EXPECT_EQ(addresses.size(), 16U);
+        EXPECT_LE(Stats(pool).peak_pinned_bytes, 2 * MiB);
+        EXPECT_EQ(Stats(reserved).pin_calls, 1U);
+        EXPECT_LE(Stats(limited).pin_calls, 2U);
+        EXPECT_EQ(Stats(limited).unpin_calls, 0U);
+    });
 }
 
 TEST_F(Limits, AWaitingAllocationGetsRoomOrTimesOut) {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <random>
 
 #include "tests/gpu/pools.h"
 #include "tests/sim/sim.h"
@@ -47,6 +48,28 @@ TEST_F(Budget, ABlockOfJustOverTwoGibibytesWastesOneHugePageAtMost) {
     for (char *block : blocks) EXPECT_OK(pinmem_free_now(block));
     EXPECT_OK(pinmem_free_now(Malloc(kSize)));
     EXPECT_EQ(sim::Calls(sim::Call::kHostAlloc), std::size(blocks));
+}
+
+TEST_F(Budget, ThousandsOfLargeBlocksOfNearlyOneSizeStayApartAlignedAndTight) {
+    std::mt19937 random(1);
+    std::vector<std::pair<char *, size_t>> blocks(9000);
+    for (size_t step = 0; step < 10 * blocks.size(); step++) {
+        auto &[block, size] = blocks[step < blocks.size() ? step : random() % blocks.size()];
+        ASSERT_OK(pinmem_free_now(block));
+        size = (random() % 20 ? 5 * kKiB : 64 * kKiB) - 300 + random() % 600;
+        block = Malloc(size);
+        ASSERT_EQ(reinterpret_cast<uintptr_t>(block) % (size < 64 * kKiB ? 256 : PageSize()), 0U) << size;
+    }
+    void *absurd = nullptr;
+    EXPECT_EQ(pinmem_malloc(&absurd, SIZE_MAX - 1), PINMEM_ERR_LIMIT);
+
+    std::sort(blocks.begin(), blocks.end());
+    size_t live = blocks.back().second;
+    for (size_t i = 0; i + 1 < blocks.size(); live += blocks[i++].second) {
+        ASSERT_LE(blocks[i].first + blocks[i].second, blocks[i + 1].first);
+    }
+    EXPECT_LE(sim::InUse().pinned_bytes, live * 14 / 10);
+    for (auto [block, size] : blocks) EXPECT_OK(pinmem_free_now(block));
 }
 
 TEST_F(Budget, ALimitCountsWhatTheRuntimePinsAndNotWhatWasAskedFor) {
