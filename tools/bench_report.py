@@ -23,6 +23,10 @@ HEADLINES: list[tuple[str, str]] = [
     ("Two threads allocating", r"shared library: Threads: two side by side"),
     ("Stream-ordered free, simulated CUDA", r"simulated cuda: 64 streams, and"),
     ("Pinning 1 GiB cold, host backend", r"Cold pinning"),
+    ("Registry lookup, up to a million regions", r"Registry: 1[kM] regions: .*lookup"),
+    ("Group read-modify-write, one node", r"one node, read-modify-write"),
+    ("Group, eight ranks on two cores", r"eight ranks on two cores"),
+    ("Small sums between two nodes", r"scattered sums and a sync"),
 ]
 
 
