@@ -8,6 +8,7 @@
 #include "src/pool/watch.h"
 
 #define SUPPLY_RESCUES 16
+#define SUPPLY_SMALL_POOL (4 * PINM_MIB)
 
 struct supply_request {
     struct pinm_cache *cache;
@@ -90,40 +91,6 @@ static bool supply_search(struct supply_request *request) {
     return supply_borrow(request);
 }
 
-/* A pool that is a little too small for a slab of each class in use would flush at almost every call, so it grows.
- * That may be refused, and is tried again after twice as many flushes. */
-static bool supply_is_thrashing(struct supply_request *request) {
-    if (!request->shape.size_class || request->pool->reserve) return false;
-    unsigned flushes = ++request->cache->flushes;
-    return flushes >= SUPPLY_RESCUES && !(flushes & (flushes - 1));
-}
-
-static bool supply_take_back(struct supply_request *request) {
-    struct pinmem_pool *pool = request->pool;
-    (void)pinm_pending_poll(false);
-    if (pool->reserve) pinm_watch_end_quarantine();
-    if (supply_is_thrashing(request)) return supply_take_anywhere(request);
-    if (pinm_cache_enter(request->cache, PINM_LOCKING)) {
-        /* This is the usual way for a pipeline of a few buffers, whose last free has only just finished. */
-        bool finished = request->repeat && request->repeat->first;
-        if (finished) {
-            request->block.extent = pinm_cache_pop_large(request->repeat);
-        } else {
-            pinm_cache_flush(request->cache);
-        }
-        pinm_cache_leave(request->cache);
-        if (finished) return true;
-    }
-    if (supply_take_anywhere(request)) return true;
-
-    /* Draining interrupts the other threads. If that keeps rescuing small blocks the pool is too tight, and grows. */
-    pinm_pools_lock();
-    bool worthwhile = request->need >= PINM_MIB || pool->reserve || pool->rescues++ < SUPPLY_RESCUES;
-    bool settled = worthwhile && pinm_caches_drain(pool) && supply_take_anywhere(request);
-    pinm_pools_unlock();
-    return settled;
-}
-
 static bool supply_pin(struct supply_request *request, size_t size, bool exact, bool is_reserve) {
     struct pinm_chunk *chunk;
     request->obstacle = pinm_chunk_pin(request->pool, size, exact, &chunk);
@@ -135,6 +102,41 @@ static bool supply_pin(struct supply_request *request, size_t size, bool exact, 
     supply_take_with_chunk(request, chunk);
     pinm_pools_unlock();
     return true;
+}
+
+/* A pool that is a little too small for a slab of each class beside its large blocks would flush at almost every call,
+ * so it grows, without unpinning. If that is refused it tries again after twice as many flushes. */
+static bool supply_stop_thrashing(struct supply_request *request) {
+    struct pinmem_pool *pool = request->pool;
+    unsigned flushes = ++request->cache->flushes;
+    if (flushes < SUPPLY_RESCUES || flushes & (flushes - 1) || pool->reserve) return false;
+    pinm_pools_lock();
+    bool worthwhile = request->shape.size_class || pool->charged + request->need <= SUPPLY_SMALL_POOL;
+    size_t size = pinm_growth_size(pool, request->need, 0);
+    pinm_pools_unlock();
+    return worthwhile && supply_pin(request, size, false, false) && !request->obstacle.kind;
+}
+
+static bool supply_take_back(struct supply_request *request) {
+    struct pinmem_pool *pool = request->pool;
+    (void)pinm_pending_poll(false);
+    if (pool->reserve) pinm_watch_end_quarantine();
+    if (pinm_cache_enter(request->cache, PINM_LOCKING)) {
+        /* This is the usual way for a pipeline of a few buffers, whose last free has only just finished. */
+        bool finished = request->repeat && request->repeat->first;
+        if (finished) request->block.extent = pinm_cache_pop_large(request->repeat);
+        bool flushed = !finished && pinm_cache_flush(request->cache);
+        pinm_cache_leave(request->cache);
+        if (finished || (flushed && supply_stop_thrashing(request))) return true;
+    }
+    if (supply_take_anywhere(request)) return true;
+
+    /* Draining interrupts the other threads. If that keeps rescuing small blocks the pool is too tight, and grows. */
+    pinm_pools_lock();
+    bool worthwhile = request->need >= PINM_MIB || pool->reserve || pool->rescues++ < SUPPLY_RESCUES;
+    bool settled = worthwhile && pinm_caches_drain(pool) && supply_take_anywhere(request);
+    pinm_pools_unlock();
+    return settled;
 }
 
 static bool supply_fits_reserve(const struct supply_request *request) {
