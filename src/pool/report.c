@@ -161,6 +161,8 @@ __attribute__((destructor(103))) static void report_at_exit(void) {
     if (out) {
         pinm_outfile_lock(report_file.fd);
         (void)fwrite(text, 1, size, out);
+        (void)fflush(out);
+        pinm_outfile_unlock(report_file.fd); /* closing would not, while a forked child has the descriptor */
         (void)fclose(out);
     }
     free(text);

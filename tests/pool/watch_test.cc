@@ -80,6 +80,20 @@ TEST_F(Report, AtExitCoversAProgramThatUsesOnlyTheRegistryAndNotOneThatUsesNothi
     EXPECT_TRUE(Holds(Contents(path), "region of 42 bytes"));
 }
 
+TEST_F(Report, AtExitIsAlsoWrittenByAChildThatOutlivesItsParent) {
+    const std::string path = TracePath();
+    AwaitingSurvivors([&] {
+        InNewProcess([&] {
+            setenv("PINMEM_REPORT", path.c_str(), 1);
+            ASSERT_OK(pinmem_free(Malloc(1)));
+            ForkASurvivor([] { Malloc(222); });
+            Malloc(111);
+        });
+    });
+    EXPECT_TRUE(Holds(Contents(path), ", 111 bytes"));
+    EXPECT_TRUE(Holds(Contents(path), ", 222 bytes"));
+}
+
 TEST_F(Trace, ShowsBytesOverTimeAndEachPinAndWait) {
     const std::string path = TracePath();
     RunTraced(path, [] {

@@ -33,6 +33,29 @@ inline void RunTraced(const std::string &path, const std::function<void()> &body
         testing::ExitedWithCode(0), "");
 }
 
+// Runs `body`, and waits for every process that it leaves behind: each inherits a pipe.
+inline void AwaitingSurvivors(const std::function<void()> &body) {
+    int ends[2];
+    ASSERT_EQ(pipe(ends), 0);
+    body();
+    close(ends[1]);
+    char byte;
+    EXPECT_EQ(read(ends[0], &byte, 1), 0);
+    close(ends[0]);
+}
+
+// Forks a child that waits for this process to end, runs `body` and exits.
+inline void ForkASurvivor(const std::function<void()> &body) {
+    int ends[2];
+    ASSERT_EQ(pipe(ends), 0);
+    if (fork() != 0) return;
+    alarm(10);
+    close(ends[1]);
+    char byte;
+    if (read(ends[0], &byte, 1) == 0) body();
+    std::exit(0);
+}
+
 // The events whose "ph" is one of `phases`, in the file's order.
 inline std::vector<Json::Value> ReadTrace(const std::string &path, const std::string &phases = "CXibe") {
     Json::CharReaderBuilder reader;
