@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "src/os/error.h"
@@ -58,7 +58,21 @@ static bool outfile_expand(const char *name, char path[PATH_MAX]) {
     return !*name;
 }
 
-static int outfile_open_name(const char *name) {
+static bool outfile_is_at(const struct pinm_outfile *file, int fd) {
+    struct stat found;
+    return file->opener && fstat(fd, &found) == 0 && found.st_dev == file->device && found.st_ino == file->inode;
+}
+
+bool pinm_outfile_is_open(const struct pinm_outfile *file) {
+    return file->fd >= 0 && outfile_is_at(file, file->fd);
+}
+
+void pinm_outfile_close(struct pinm_outfile *file) {
+    if (pinm_outfile_is_open(file)) close(file->fd);
+    file->fd = -1;
+}
+
+static int outfile_open_name(const char *name, const struct pinm_outfile *before) {
     char path[PATH_MAX];
     if (!outfile_expand(name, path)) {
         errno = ENAMETOOLONG;
@@ -66,22 +80,29 @@ static int outfile_open_name(const char *name) {
     }
     int fd = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
     if (fd < 0) return -1;
-    pinm_outfile_lock(fd);
-    /* A pipe or a terminal cannot be emptied, and need not be. */
-    if (outfile_set_lock(fd, F_OFD_SETLK, OUTFILE_PRESENT, F_WRLCK)) (void)!ftruncate(fd, 0);
-    outfile_set_lock(fd, F_OFD_SETLK, OUTFILE_PRESENT, F_RDLCK);
+    if (!outfile_is_at(before, fd)) {
+        pinm_outfile_lock(fd);
+        /* A pipe or a terminal cannot be emptied, and need not be. */
+        if (outfile_set_lock(fd, F_OFD_SETLK, OUTFILE_PRESENT, F_WRLCK)) (void)!ftruncate(fd, 0);
+    }
+    outfile_set_lock(fd, F_OFD_SETLKW, OUTFILE_PRESENT, F_RDLCK);
     pinm_outfile_unlock(fd);
     return fd;
 }
 
-pinmem_status pinm_outfile_open(const char *variable, int *fd) {
+pinmem_status pinm_outfile_open(const char *variable, struct pinm_outfile *file) {
     const char *name = pinm_outfile_name(variable);
-    *fd = -1;
     if (!name) return PINMEM_OK;
     int stream = pinm_outfile_stream(variable);
-    *fd = stream >= 0 ? fcntl(stream, F_DUPFD_CLOEXEC, 0) : outfile_open_name(name);
-    if (*fd >= 0) return PINMEM_OK;
+    int fd = stream >= 0 ? fcntl(stream, F_DUPFD_CLOEXEC, 0) : outfile_open_name(name, file);
+    struct stat opened;
+    if (fd >= 0 && fstat(fd, &opened) == 0) {
+        if (fd != file->fd) pinm_outfile_close(file); /* only now, so that nobody finds the file unused meanwhile */
+        *file = (struct pinm_outfile){fd, getpid(), opened.st_dev, opened.st_ino};
+        return PINMEM_OK;
+    }
     const char *cause = strerror(errno);
+    if (fd >= 0) close(fd);
     return PINM_FAIL(PINMEM_ERR_ARGUMENT, "cannot open %s=%s: %s; name a file that can be written, or unset it",
                      variable, PINM_QUOTE(name), cause);
 }

@@ -37,9 +37,10 @@ bool pinm_trace_enabled;
 static atomic_bool trace_started;
 static pthread_mutex_t trace_lock = PTHREAD_MUTEX_INITIALIZER;
 
+static struct pinm_outfile trace_out = {.fd = -1};
+
 static struct {
-    int fd;
-    bool inherited; /* fd is the parent's */
+    bool abandoned; /* trace_out is not to be opened again */
     bool exiting;   /* nothing will flush later */
     uint64_t flushed_ns;
     size_t used;
@@ -50,22 +51,23 @@ static bool trace_write_at(int fd, const char *text, size_t size, off_t offset) 
     return pwrite(fd, text, size, offset) == (ssize_t)size;
 }
 
-static pinmem_status trace_open(int *fd) {
-    pinmem_status status = pinm_outfile_open(TRACE_VARIABLE, fd);
-    if (status != PINMEM_OK || *fd < 0) return status;
+static pinmem_status trace_open(void) {
+    trace_out.fd = -1;
+    pinmem_status status = pinm_outfile_open(TRACE_VARIABLE, &trace_out);
+    int fd = trace_out.fd;
+    if (fd < 0) return status;
     struct stat file;
     const char *cause = NULL;
-    pinm_outfile_lock(*fd);
-    if (fstat(*fd, &file) != 0 || !S_ISREG(file.st_mode) || pinm_outfile_stream(TRACE_VARIABLE) >= 0) {
+    pinm_outfile_lock(fd);
+    if (fstat(fd, &file) != 0 || !S_ISREG(file.st_mode) || pinm_outfile_stream(TRACE_VARIABLE) >= 0) {
         cause = "it is a stream or a device";
-    } else if (fcntl(*fd, F_SETFL, 0) != 0 || /* O_APPEND would defeat pwrite */
-               (file.st_size == 0 && !trace_write_at(*fd, TRACE_HEAD TRACE_TAIL, strlen(TRACE_HEAD TRACE_TAIL), 0))) {
+    } else if (fcntl(fd, F_SETFL, 0) != 0 || /* O_APPEND would defeat pwrite */
+               (file.st_size == 0 && !trace_write_at(fd, TRACE_HEAD TRACE_TAIL, strlen(TRACE_HEAD TRACE_TAIL), 0))) {
         cause = strerror(errno);
     }
-    pinm_outfile_unlock(*fd);
+    pinm_outfile_unlock(fd);
     if (!cause) return PINMEM_OK;
-    close(*fd);
-    *fd = -1;
+    pinm_outfile_close(&trace_out);
     return PINM_FAIL(PINMEM_ERR_ARGUMENT, "cannot write " TRACE_VARIABLE "=%s: %s; name a regular file, or unset it",
                      PINM_QUOTE(pinm_outfile_name(TRACE_VARIABLE)), cause);
 }
@@ -73,9 +75,10 @@ static pinmem_status trace_open(int *fd) {
 /* Writes the buffer over the file's tail, and a new tail after it. */
 static void trace_append(int fd) {
     char tail[TRACE_TAIL_BYTES];
+    struct stat file;
     pinm_outfile_lock(fd);
-    off_t end = lseek(fd, -TRACE_TAIL_BYTES, SEEK_END);
-    /* Another ending means that the program has closed the descriptor, and it is now some other file's. */
+    off_t end = fstat(fd, &file) == 0 ? file.st_size - TRACE_TAIL_BYTES : -1;
+    /* Another ending means that something else has written the file. */
     if (pread(fd, tail, sizeof tail, end) == sizeof tail && memcmp(tail, TRACE_TAIL, sizeof tail) == 0) {
         memcpy(trace_file.buffer + trace_file.used, TRACE_TAIL, sizeof tail);
         if (!trace_write_at(fd, trace_file.buffer, trace_file.used + sizeof tail, end)) {
@@ -89,10 +92,8 @@ static void trace_append(int fd) {
 static void trace_flush(void) {
     if (trace_file.used == 0) return;
     int saved_errno = errno;
-    /* The parent's descriptor stays open, or the child would think itself alone, and empty a file that they share. */
-    if (trace_file.inherited) (void)trace_open(&trace_file.fd);
-    trace_file.inherited = false;
-    if (trace_file.fd >= 0) trace_append(trace_file.fd);
+    if (!trace_file.abandoned && !pinm_outfile_is_open(&trace_out)) trace_file.abandoned = trace_open() != PINMEM_OK;
+    if (trace_out.fd >= 0) trace_append(trace_out.fd);
     trace_file.used = 0;
     errno = saved_errno;
 }
@@ -101,7 +102,7 @@ static void trace_flush(void) {
 static void trace_after_fork(void) {
     pthread_mutex_init(&trace_lock, NULL);
     trace_file.used = 0;
-    trace_file.inherited = pinm_trace_on();
+    pinm_outfile_close(&trace_out); /* or a parent that died while writing would leave the file locked */
 }
 
 __attribute__((constructor(101))) static void trace_watch_forks(void) {
@@ -113,9 +114,9 @@ __attribute__((destructor(101))) static void trace_finish(void) {
     pthread_mutex_lock(&trace_lock);
     trace_file.exiting = true;
     trace_flush();
-    if (pinm_unloading() && pinm_trace_on()) {
-        close(trace_file.fd);
-        trace_file.fd = -1;
+    if (pinm_unloading()) {
+        pinm_outfile_close(&trace_out);
+        trace_file.abandoned = true;
     }
     pthread_mutex_unlock(&trace_lock);
 }
@@ -127,9 +128,9 @@ pinmem_status pinm_trace_start(void) {
     pthread_mutex_lock(&trace_lock);
     if (!atomic_load_explicit(&trace_started, memory_order_relaxed)) {
         (void)pinm_unload_watch();
-        status = trace_open(&trace_file.fd);
+        status = trace_open();
         trace_file.flushed_ns = pinm_clock_ns();
-        __atomic_store_n(&pinm_trace_enabled, trace_file.fd >= 0, __ATOMIC_RELAXED);
+        __atomic_store_n(&pinm_trace_enabled, trace_out.fd >= 0, __ATOMIC_RELAXED);
         atomic_store_explicit(&trace_started, status == PINMEM_OK, memory_order_release);
     }
     pthread_mutex_unlock(&trace_lock);

@@ -21,10 +21,7 @@
 typedef void (*report_section)(FILE *out);
 static _Atomic(report_section) report_sections[REPORT_SECTIONS];
 
-static struct {
-    int fd;
-    pid_t opener;
-} report_file = {.fd = -1};
+static struct pinm_outfile report_file = {.fd = -1};
 
 struct report_block {
     void *base;
@@ -135,11 +132,9 @@ void pinm_report_add_section(void (*section)(FILE *out)) {
 }
 
 pinmem_status pinm_report_start(void) {
-    if (report_file.opener == getpid()) return PINMEM_OK;
-    /* A forked child opens the file again, for its own %p. It keeps the parent's open so that neither is emptied. */
-    pinmem_status status = pinm_outfile_open(REPORT_VARIABLE, &report_file.fd);
-    if (!status) report_file.opener = getpid();
-    return status;
+    /* A forked child opens the file again, for its own %p and its own lock. */
+    if (report_file.opener == getpid() && pinm_outfile_is_open(&report_file)) return PINMEM_OK;
+    return pinm_outfile_open(REPORT_VARIABLE, &report_file);
 }
 
 /* After the module's static destructors, so that what they free is not called a leak. */

@@ -126,6 +126,33 @@ TEST(Trace, StaysValidWhenTheFileCannotGrowAndTheProcessDies) {
     EXPECT_GT(ReadTrace(TracePath()).size(), 100U);
 }
 
+TEST(Trace, GoesOnInItsOwnFileWhenTheProgramHasReusedTheDescriptor) {
+    std::ofstream(TracePath(".other")) << "the program's";
+    RunTraced(TracePath(), [] {
+        ASSERT_OK(pinm_trace_start());
+        Marks("before", 3000);
+        const int fd = TakeOverDescriptor(TracePath(), TracePath(".other"));
+        Marks("after", 3000);
+        EXPECT_EQ(lseek(fd, 0, SEEK_CUR), 0);
+    });
+    EXPECT_EQ(CountNames(TracePath()), (std::map<std::string, int>{{"before", 3000}, {"after", 3000}}));
+}
+
+TEST(Trace, AChildGoesOnAfterItsParentDiesInTheMiddleOfAWrite) {
+    AwaitingSurvivors([] {
+        RunTraced(TracePath(), [] {
+            ASSERT_OK(pinm_trace_start());
+            ForkASurvivor([] { Marks("child", 1); });
+            const rlimit limit = {1, 1};
+            ASSERT_NE(signal(SIGXFSZ, [](int) { _exit(0); }), SIG_ERR);
+            ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &limit), 0);
+            Marks("parent", 3000);
+            _exit(1);
+        });
+    });
+    EXPECT_EQ(CountNames(TracePath()), (std::map<std::string, int>{{"child", 1}}));
+}
+
 TEST(Trace, ABadPathIsReportedUntilItIsMended) {
     RunTraced(TracePath("/missing/trace.json"), [] {
         EXPECT_FAILS(pinm_trace_start(), PINMEM_ERR_ARGUMENT, "cannot open PINMEM_TRACE=");

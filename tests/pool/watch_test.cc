@@ -94,6 +94,20 @@ TEST_F(Report, AtExitIsAlsoWrittenByAChildThatOutlivesItsParent) {
     EXPECT_TRUE(Holds(Contents(path), ", 222 bytes"));
 }
 
+TEST_F(Report, AtExitReachesItsOwnFileWhenTheProgramHasReusedTheDescriptor) {
+    const std::string path = TracePath(), other = TracePath(".other");
+    std::ofstream(other) << "the program's";
+    InNewProcess([&] {
+        setenv("PINMEM_REPORT", path.c_str(), 1);
+        Malloc(111);
+        std::ofstream(path, std::ios::app) << "another rank's\n";
+        ASSERT_GE(TakeOverDescriptor(path, other), 0);
+    });
+    EXPECT_EQ(Contents(other), "the program's");
+    EXPECT_TRUE(Holds(Contents(path), "another rank's\npinmem"));
+    EXPECT_TRUE(Holds(Contents(path), ", 111 bytes"));
+}
+
 TEST_F(Trace, ShowsBytesOverTimeAndEachPinAndWait) {
     const std::string path = TracePath();
     RunTraced(path, [] {

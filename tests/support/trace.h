@@ -1,10 +1,12 @@
 // Runs code in a fresh process with PINMEM_TRACE set, and reads the trace back with a strict JSON parser.
 #pragma once
 
+#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <unistd.h>
 
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <functional>
 #include <string>
@@ -54,6 +56,16 @@ inline void ForkASurvivor(const std::function<void()> &body) {
     char byte;
     if (read(ends[0], &byte, 1) == 0) body();
     std::exit(0);
+}
+
+// Does what a program does when it closes descriptors that it did not open: the one for `path` becomes that of `other`.
+inline int TakeOverDescriptor(const std::string &path, const std::string &other) {
+    for (int fd = 0; fd < 1024; fd++) {
+        std::error_code closed;
+        if (!std::filesystem::equivalent("/proc/self/fd/" + std::to_string(fd), path, closed)) continue;
+        return dup2(open(other.c_str(), O_RDWR), fd);
+    }
+    return -1;
 }
 
 // The events whose "ph" is one of `phases`, in the file's order.
