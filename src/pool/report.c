@@ -8,6 +8,7 @@
 #include "src/os/callsite.h"
 #include "src/os/error.h"
 #include "src/os/outfile.h"
+#include "src/os/report_file.h"
 #include "src/pool/budget.h"
 #include "src/pool/manage.h"
 #include "src/pool/note.h"
@@ -15,13 +16,10 @@
 #include "src/pool/start.h"
 #include "src/registry/report.h"
 
-#define REPORT_VARIABLE "PINMEM_REPORT"
 #define REPORT_SECTIONS 4
 
 typedef void (*report_section)(FILE *out);
 static _Atomic(report_section) report_sections[REPORT_SECTIONS];
-
-static struct pinm_outfile report_file = {.fd = -1};
 
 struct report_block {
     void *base;
@@ -132,33 +130,24 @@ void pinm_report_add_section(void (*section)(FILE *out)) {
 }
 
 pinmem_status pinm_report_start(void) {
-    /* A forked child opens the file again, for its own %p and its own lock. */
-    if (report_file.opener == getpid() && pinm_outfile_is_open(&report_file)) return PINMEM_OK;
-    return pinm_outfile_open(REPORT_VARIABLE, &report_file);
+    return pinm_report_file_open();
 }
 
-/* After the module's static destructors, so that what they free is not called a leak. */
-__attribute__((destructor(103))) static void report_at_exit(void) {
-    if (!pinm_outfile_name(REPORT_VARIABLE)) return;
-    char *text = NULL;
-    size_t size = 0;
-    FILE *memory = open_memstream(&text, &size);
-    if (!memory) return;
-    /* A process that only loaded the library, as the children of one that preloads it do, leaves the file alone. */
+/* False if it fails, or has nothing to say: the pool is unused and the registry empty. */
+static bool report_leaks(FILE *memory) {
     if (!PINM_LOAD(pinm_pools.started)) pinm_registry_report(memory);
     bool used = PINM_LOAD(pinm_pools.started) || ftell(memory) > 0;
-    pinmem_status status =
-        used && fseek(memory, 0, SEEK_SET) == 0 ? report_write(memory, "leaked") : PINMEM_ERR_NOT_FOUND;
-    pinm_pools_lock();
-    if (!status) status = pinm_report_start();
-    pinm_pools_unlock();
-    FILE *out = fclose(memory) == 0 && !status ? fdopen(report_file.fd, "a") : NULL;
-    if (out) {
-        pinm_outfile_lock(report_file.fd);
-        (void)fwrite(text, 1, size, out);
-        (void)fflush(out);
-        pinm_outfile_unlock(report_file.fd); /* closing would not, while a forked child has the descriptor */
-        (void)fclose(out);
-    }
+    return used && fseek(memory, 0, SEEK_SET) == 0 && report_write(memory, "leaked") == PINMEM_OK;
+}
+
+/* After the module's static destructors, so that what they free is not called a leak. A process that only loaded the
+ * library, as the children of one that preloads it do, leaves the file alone. */
+__attribute__((destructor(103))) static void report_at_exit(void) {
+    char *text = NULL;
+    size_t size = 0;
+    FILE *memory = pinm_outfile_name(PINM_REPORT_VARIABLE) ? open_memstream(&text, &size) : NULL;
+    bool whole = memory && report_leaks(memory);
+    if (memory && fclose(memory) != 0) whole = false;
+    pinm_report_file_finish(text, whole ? size : 0);
     free(text);
 }

@@ -5,6 +5,7 @@
 
 #include "src/os/callsite.h"
 #include "src/os/fork.h"
+#include "src/os/report_file.h"
 #include "src/os/unload.h"
 
 #define DOMAIN_BUCKETS 1024
@@ -76,6 +77,7 @@ __attribute__((destructor(102))) static void domains_unload(void) {
 static void domain_start(struct pinmem_domain *domain) {
     (void)pinm_unload_watch();
     domain->keeps_sites = pinm_callsite_wanted();
+    if (domain->keeps_sites) (void)pinm_report_file_open(); /* the registry works without it */
     domain->observer = domains_left_tool ? NULL : PINM_OBSERVER();
     domain->observed_as = domain->observer && domain->name ? domain->observer->domain_create(domain->name) : NULL;
     domain->opens = 1;

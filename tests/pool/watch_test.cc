@@ -1,4 +1,5 @@
 // The report and the trace.
+#include <csignal>
 #include <fstream>
 #include <sstream>
 
@@ -106,6 +107,34 @@ TEST_F(Report, AtExitReachesItsOwnFileWhenTheProgramHasReusedTheDescriptor) {
     EXPECT_EQ(Contents(other), "the program's");
     EXPECT_TRUE(Holds(Contents(path), "another rank's\npinmem"));
     EXPECT_TRUE(Holds(Contents(path), ", 111 bytes"));
+}
+
+TEST_F(Report, OfAnEarlierRunDoesNotOutlastARunThatLeaksNoRegion) {
+    const std::string path = TracePath();
+    std::ofstream(path) << "an old leak";
+    InNewProcess([&] {
+        setenv("PINMEM_REPORT", path.c_str(), 1);
+        pinmem_heap heap;
+        ASSERT_OK(pinmem_heap_register(nullptr, this, 42, nullptr, &heap));
+        ASSERT_OK(pinmem_heap_unregister(nullptr, heap));
+    });
+    EXPECT_EQ(Contents(path), "");
+}
+
+TEST_F(Report, AtExitIsSharedByRanksThatUseOnlyTheRegistry) {
+    const std::string path = TracePath();
+    InNewProcess([&] {
+        setenv("PINMEM_REPORT", path.c_str(), 1);
+        const pid_t other = fork();
+        const pinmem_range range = {this, other ? 111U : 222U};
+        ASSERT_OK(pinmem_regions_register(nullptr, 0, &range, 1, nullptr));
+        if (!other) std::exit(raise(SIGSTOP));
+        ASSERT_EQ(waitpid(other, nullptr, WUNTRACED), other);
+        ASSERT_EQ(kill(other, SIGCONT), 0);
+        ASSERT_EQ(waitpid(other, nullptr, 0), other);
+    });
+    EXPECT_TRUE(Holds(Contents(path), "region of 111 bytes"));
+    EXPECT_TRUE(Holds(Contents(path), "region of 222 bytes"));
 }
 
 TEST_F(Trace, ShowsBytesOverTimeAndEachPinAndWait) {
