@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/os/cancel.h"
 #include "src/os/fork.h"
 #include "src/registry/domain.h"
 
@@ -31,8 +32,10 @@ __attribute__((constructor(102))) static void mstx_watch_forks(void) {
 void pinm_mstx_complain(struct pinm_mstx_call *call, pinmem_status status) {
     if (status == PINMEM_OK || call->complaints[status] == MSTX_COMPLAINTS) return;
     bool last = ++call->complaints[status] == MSTX_COMPLAINTS;
+    int cancel_state = pinm_cancel_disable();
     (void)fprintf(stderr, "pinmem: %s: %s%s\n", call->name, pinmem_last_error(),
                   last ? " (no more of these will be shown)" : "");
+    pinm_cancel_restore(cancel_state);
 }
 
 void pinm_mstx_leave(struct pinm_mstx_call *call, pinmem_status status) {

@@ -8,7 +8,7 @@
 #include <pinmem/status.h>
 
 /* It starts as {.fd = -1}. The program may close the descriptor and reuse its number, so ask pinm_outfile_is_open
- * before each use. The caller keeps other threads out. */
+ * before each use. The caller keeps other threads out, and disables cancellation. */
 struct pinm_outfile {
     int fd;
     pid_t opener; /* 0 until it is first opened */

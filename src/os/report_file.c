@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "src/os/cancel.h"
 #include "src/os/outfile.h"
 
 static pthread_mutex_t report_file_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -27,9 +28,11 @@ static pinmem_status report_file_open_locked(void) {
 }
 
 pinmem_status pinm_report_file_open(void) {
+    int cancel_state = pinm_cancel_disable();
     pthread_mutex_lock(&report_file_lock);
     pinmem_status status = report_file_open_locked();
     pthread_mutex_unlock(&report_file_lock);
+    pinm_cancel_restore(cancel_state);
     return status;
 }
 
@@ -47,6 +50,7 @@ static void report_file_append(int fd, const char *text, size_t size) {
 }
 
 void pinm_report_file_finish(const char *text, size_t size) {
+    int cancel_state = pinm_cancel_disable();
     pthread_mutex_lock(&report_file_lock);
     if (size && report_file_open_locked() == PINMEM_OK && pinm_outfile_is_open(&report_file)) {
         report_file_append(report_file.fd, text, size);
@@ -54,4 +58,5 @@ void pinm_report_file_finish(const char *text, size_t size) {
     pinm_outfile_close(&report_file);
     report_file_finished = true;
     pthread_mutex_unlock(&report_file_lock);
+    pinm_cancel_restore(cancel_state);
 }

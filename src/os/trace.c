@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "src/os/cancel.h"
 #include "src/os/clock.h"
 #include "src/os/error.h"
 #include "src/os/outfile.h"
@@ -102,7 +103,9 @@ static void trace_flush(void) {
 static void trace_after_fork(void) {
     pthread_mutex_init(&trace_lock, NULL);
     trace_file.used = 0;
+    int cancel_state = pinm_cancel_disable();
     pinm_outfile_close(&trace_out); /* or a parent that died while writing would leave the file locked */
+    pinm_cancel_restore(cancel_state);
 }
 
 __attribute__((constructor(101))) static void trace_watch_forks(void) {
@@ -111,6 +114,7 @@ __attribute__((constructor(101))) static void trace_watch_forks(void) {
 
 /* At exit the file stays open, for the destructors and threads that are still to run. */
 __attribute__((destructor(101))) static void trace_finish(void) {
+    int cancel_state = pinm_cancel_disable();
     pthread_mutex_lock(&trace_lock);
     trace_file.exiting = true;
     trace_flush();
@@ -119,12 +123,14 @@ __attribute__((destructor(101))) static void trace_finish(void) {
         trace_file.abandoned = true;
     }
     pthread_mutex_unlock(&trace_lock);
+    pinm_cancel_restore(cancel_state);
 }
 
 pinmem_status pinm_trace_start(void) {
     /* Pairs with the release below, so that the caller goes on to see pinm_trace_enabled. */
     if (atomic_load_explicit(&trace_started, memory_order_acquire)) return PINMEM_OK;
     pinmem_status status = PINMEM_OK;
+    int cancel_state = pinm_cancel_disable();
     pthread_mutex_lock(&trace_lock);
     if (!atomic_load_explicit(&trace_started, memory_order_relaxed)) {
         (void)pinm_unload_watch();
@@ -134,6 +140,7 @@ pinmem_status pinm_trace_start(void) {
         atomic_store_explicit(&trace_started, status == PINMEM_OK, memory_order_release);
     }
     pthread_mutex_unlock(&trace_lock);
+    pinm_cancel_restore(cancel_state);
     return status;
 }
 
@@ -161,8 +168,8 @@ static void trace_event(char phase, const char *category, const char *name, uint
     if (!pinm_trace_on()) return;
     uint64_t now = pinm_clock_ns();
     long thread = syscall(SYS_gettid);
-    int process = getpid(), cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state); /* a write must not end the thread under a lock */
+    int process = getpid();
+    int cancel_state = pinm_cancel_disable();
     pthread_mutex_lock(&trace_lock);
 
     trace_print(",\n{\"ph\":\"%c\",\"pid\":%d,\"tid\":%ld", phase, process, thread);
@@ -184,7 +191,7 @@ static void trace_event(char phase, const char *category, const char *name, uint
         trace_file.flushed_ns = now;
     }
     pthread_mutex_unlock(&trace_lock);
-    pthread_setcancelstate(cancel_state, NULL);
+    pinm_cancel_restore(cancel_state);
 }
 
 void pinm_trace_counters(const char *name, const struct pinm_trace_value *values, size_t count) {

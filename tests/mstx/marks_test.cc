@@ -43,6 +43,30 @@ TEST(MstxMarks, ALongRangeOutlivesManyShortOnesButForgottenOnesDoNotPileUp) {
     for (size_t i = 5001; i < ends.size(); i++) EXPECT_EQ(ends[i]["name"].asString(), "oldest");
 }
 
+// Whether the call returns to a thread that has been cancelled. One that ended inside would leave a lock held.
+bool ReturnsThoughCancelled(void (*call)()) {
+    bool returned = false;
+    std::thread([&] {
+        pthread_cancel(pthread_self());
+        call();
+        int state;
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+        returned = state == PTHREAD_CANCEL_ENABLE;
+    }).join();
+    return returned;
+}
+
+TEST(MstxMarks, AreNotCancellationPoints) {
+    void (*const calls[])() = {[] { mstxMarkA("opens the trace", nullptr); }, [] { mstxMarkA(nullptr, nullptr); },
+                               [] { mstxDomainDestroy(mstxDomainCreateA("opens the report")); }};
+    for (const auto call : calls) {
+        RunTraced(TracePath(), [&] {
+            setenv("PINMEM_REPORT", TracePath(".txt").c_str(), 1);
+            if (!ReturnsThoughCancelled(call)) _exit(1);
+        });
+    }
+}
+
 TEST(MstxMarks, RangesHaveDistinctIdsWithNoTrace) {
     std::set<mstxRangeId> ids = {0};
     for (int i = 0; i < 10000; i++) ASSERT_TRUE(ids.insert(mstxRangeStartA("range", nullptr)).second);
