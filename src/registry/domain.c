@@ -9,14 +9,16 @@
 #include "src/os/unload.h"
 
 #define DOMAIN_BUCKETS 1024
+#define DOMAINS_KEPT_CLOSED 64
 
 struct pinmem_domain pinm_global_domain = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static pthread_mutex_t domains_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct pinmem_domain *domains_by_name[DOMAIN_BUCKETS];
 static struct pinmem_domain *domains_last_made = &pinm_global_domain;
-/* A queue, so that a stale pointer goes on being recognised for as long as may be. */
+/* A queue, so that a stale pointer goes on being recognised until DOMAINS_KEPT_CLOSED more have joined it. */
 static struct pinmem_domain *domains_closed, **domains_closed_end = &domains_closed;
+static size_t domains_closed_count;
 
 static bool domains_left_tool; /* a tool's state is its parent's, so a forked child does not call it */
 
@@ -70,6 +72,7 @@ __attribute__((destructor(102))) static void domains_unload(void) {
     }
     domains_last_made = last;
     domains_closed = NULL;
+    domains_closed_count = 0;
     domains_closed_end = &domains_closed;
     pthread_mutex_unlock(&domains_lock);
 }
@@ -122,8 +125,9 @@ static struct pinmem_domain **domain_link(const char *name) {
 
 static struct pinmem_domain *domain_take(void) {
     struct pinmem_domain *domain = domains_closed;
-    if (domain) {
-        if (!(domains_closed = domain->next_in_bucket)) domains_closed_end = &domains_closed;
+    if (domains_closed_count > DOMAINS_KEPT_CLOSED) {
+        domains_closed_count--;
+        domains_closed = domain->next_in_bucket;
         domain->next_in_bucket = NULL;
     } else if ((domain = aligned_alloc(_Alignof(struct pinmem_domain), sizeof *domain))) {
         *domain = (struct pinmem_domain){.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -187,6 +191,7 @@ static void domain_release(struct pinmem_domain *domain) {
     domain->next_in_bucket = NULL;
     *domains_closed_end = domain;
     domains_closed_end = &domain->next_in_bucket;
+    domains_closed_count++;
 
     pthread_mutex_lock(&domain->lock);
     if (domain->observer) domain_withdraw_from_observer(domain);

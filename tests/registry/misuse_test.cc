@@ -135,6 +135,17 @@ TEST_F(RegistryMisuse, ADomainThatHasBeenClosed) {
     EXPECT_EQ(pinmem_region_find(closed, good.ptr, nullptr), PINMEM_ERR_NOT_FOUND);
 }
 
+TEST_F(RegistryMisuse, AClosedDomainIsRecognisedUntil64MoreHaveBeenClosed) {
+    std::vector<pinmem_domain *> others(4000);  // enough to use up those that other tests have closed
+    const auto open = [&](size_t i) { ASSERT_OK(pinmem_domain_open(std::to_string(i).c_str(), &others[i])); };
+    for (size_t i = 0; i < 64; i++) open(i);
+    for (size_t i = 0; i < 64; i++) ASSERT_OK(pinmem_domain_close(others[i]));
+    pinmem_domain *closed = others[0];
+    for (size_t i = 0; i < others.size(); i++) open(i);
+    EXPECT_FAILS(pinmem_domain_close(closed), PINMEM_ERR_NOT_FOUND, "has been closed");
+    for (pinmem_domain *other : others) EXPECT_OK(pinmem_domain_close(other));
+}
+
 // Fails each of the call's allocations in turn, each time in a domain that has just been prepared, and then tries the
 // call again. Returns how many there are.
 long FailEachAllocation(const std::function<void(pinmem_domain *)> &prepare,
