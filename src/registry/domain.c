@@ -213,12 +213,19 @@ pinmem_status pinmem_domain_close(pinmem_domain *domain) {
     return open ? PINMEM_OK : domain_fail_closed();
 }
 
-struct pinmem_domain *pinm_domain_after(struct pinmem_domain *domain) {
+struct pinmem_domain *pinm_domain_after(struct pinmem_domain *domain, char name[PINMEM_NAME_MAX + 1]) {
+    (void)pinm_unload_watch(); /* only unloading frees a domain */
     pthread_mutex_lock(&domains_lock);
     struct pinmem_domain *next = domain->next_made;
     while (next && !next->opens) next = next->next_made;
-    if (next) next->opens++;
-    if (domain != &pinm_global_domain) domain_release(domain);
+    if (next) memcpy(name, next->name, strlen(next->name) + 1);
     pthread_mutex_unlock(&domains_lock);
     return next;
+}
+
+bool pinm_domain_is_named(struct pinmem_domain *domain, const char *name) {
+    pthread_mutex_lock(&domain->lock);
+    bool named = strcmp(domain->name ? domain->name : "", name) == 0;
+    pthread_mutex_unlock(&domain->lock);
+    return named;
 }

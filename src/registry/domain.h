@@ -49,8 +49,12 @@ static inline pinmem_status pinm_domain_leave(struct pinmem_domain *domain, pinm
     return status;
 }
 
-/* Steps through the open domains, from the global one. The one returned is held open until it is passed back in. */
-struct pinmem_domain *pinm_domain_after(struct pinmem_domain *domain);
+/* Steps through the open domains, from the global one, and copies the name. The one returned is not held open: it may
+ * be closed, and even become another, at any time. */
+struct pinmem_domain *pinm_domain_after(struct pinmem_domain *domain, char name[PINMEM_NAME_MAX + 1]);
+
+/* Whether it has this name now. That of the global domain is "". */
+bool pinm_domain_is_named(struct pinmem_domain *domain, const char *name);
 
 /* A copy to be freed, or NULL for NULL and "". */
 pinmem_status pinm_name_copy(const char *name, char **copy);

@@ -27,7 +27,7 @@ static void registry_report_line(struct registry_report *report, const char *wha
     (void)fputc('\n', report->out);
 }
 
-static void registry_report_domain(struct registry_report *report, struct pinmem_domain *domain) {
+static void registry_report_domain(struct registry_report *report, struct pinmem_domain *domain, const char *name) {
     pinmem_heap_info heap;
     pinmem_region_info region;
     const void *site;
@@ -36,23 +36,26 @@ static void registry_report_domain(struct registry_report *report, struct pinmem
     for (uint64_t cursor = 0; pinm_region_describe_next(domain, &cursor, &region, &site); regions++) {
         bytes += region.range.size;
     }
-    if (!domain->name && !heaps && !regions) return;
+    if (!*name && !heaps && !regions) return;
 
-    (void)fputs(domain->name ? "domain" : "global domain", report->out);
-    if (domain->name) registry_report_name(report->out, domain->name);
+    (void)fputs(*name ? "domain" : "global domain", report->out);
+    if (*name) registry_report_name(report->out, name);
     (void)fprintf(report->out, ": %zu heap%s, %zu live region%s (%s)\n", heaps, heaps == 1 ? "" : "s", regions,
                   regions == 1 ? "" : "s", PINM_SIZE(bytes));
     for (uint64_t cursor = 0; pinm_heap_describe_next(domain, &cursor, &heap, &site);) {
+        if (!pinm_domain_is_named(domain, name)) return;
         registry_report_line(report, "heap", heap.range, heap.name, site);
     }
     for (uint64_t cursor = 0; pinm_region_describe_next(domain, &cursor, &region, &site);) {
+        if (!pinm_domain_is_named(domain, name)) return;
         registry_report_line(report, "live region", region.range, region.name, site);
     }
 }
 
 void pinm_registry_report(FILE *out) {
     struct registry_report report = {.out = out};
-    for (struct pinmem_domain *domain = &pinm_global_domain; domain; domain = pinm_domain_after(domain)) {
-        registry_report_domain(&report, domain);
+    char name[PINMEM_NAME_MAX + 1] = "";
+    for (struct pinmem_domain *domain = &pinm_global_domain; domain; domain = pinm_domain_after(domain, name)) {
+        registry_report_domain(&report, domain, name);
     }
 }

@@ -1,7 +1,9 @@
 #include <gmock/gmock.h>
 
 #include <cstring>
+#include <functional>
 #include <set>
+#include <utility>
 
 #include "tests/registry/fixture.h"
 #include "tests/registry/internals.h"
@@ -134,6 +136,47 @@ TEST(RegistryReport, ListsHeapsAndLiveRegionsWithTheirNamesQuoted) {
                                   "  heap \"arena\" of 4096 bytes at 0x1000\n"
                                   "  live region of 24 bytes at 0x1100\n"
                                   "  live region \"100%s\" of 24 bytes at 0x1200\n"));
+}
+
+// The report, with `action` run as soon as it has printed `words`.
+std::string ReportAround(const std::string &words, std::function<void()> action) {
+    std::string text;
+    std::function<void(const char *, size_t)> take = [&](const char *bytes, size_t size) {
+        if (text.append(bytes, size).find(words) != std::string::npos && action) std::exchange(action, nullptr)();
+    };
+    cookie_io_functions_t functions{};
+    functions.write = [](void *cookie, const char *bytes, size_t size) {
+        (*static_cast<decltype(take) *>(cookie))(bytes, size);
+        return static_cast<ssize_t>(size);
+    };
+    FILE *out = fopencookie(&take, "w", functions);
+    EXPECT_EQ(std::setvbuf(out, nullptr, _IONBF, 0), 0);
+    ReportRegistry(out);
+    EXPECT_EQ(std::fclose(out), 0);
+    EXPECT_FALSE(action) << text;
+    return text;
+}
+
+TEST_F(Registry, AReportDoesNotKeepADomainOpen) {
+    Region(0, 4096, 100);
+    ReportAround("\"test\"", [&] {
+        ASSERT_OK(pinmem_domain_close(domain));
+        ASSERT_OK(pinmem_domain_open("test", &domain));
+        EXPECT_EQ(Contents(domain), "");
+    });
+}
+
+TEST_F(Registry, AReportDoesNotListANewDomainsRegionsUnderAClosedOnesName) {
+    const std::string text = ReportAround("\"test\"", [&] {
+        const pinmem_domain *reported = domain;
+        for (int i = 0; i == 0 || (domain != reported && i < 10000); i++) {
+            ASSERT_OK(pinmem_domain_close(domain));
+            ASSERT_OK(pinmem_domain_open("new", &domain));
+        }
+        EXPECT_EQ(domain, reported);
+        Region(0, 4096, 12345);
+    });
+    EXPECT_THAT(text, testing::Not(testing::HasSubstr("12345 bytes")));
 }
 
 TEST(RegistryReport, GivesCallSitesWhenAReportFileIsSet) {
