@@ -229,11 +229,17 @@ size_t pinm_index_settle(struct pinm_index *index, bool publish, uint64_t *ended
     return count;
 }
 
+void pinm_slot_set_tag(struct pinm_slot slot, uint64_t tag) {
+    PINM_PUBLISH(slot.leaf->tags[slot.at], tag);
+    leaf_show(slot.leaf, leaf_shown(slot.leaf));
+}
+
 bool pinm_index_resize(struct pinm_index *index, struct pinm_slot slot, uint64_t size, struct pinm_span *obstacle) {
     struct pinm_span span = {slot.leaf->starts[slot.at], size};
     if (!leaf_admit(index, slot.leaf, slot.leaf->draft & ~(1U << slot.at), span, obstacle)) return false;
     pinm_leaf_cover(slot.leaf, span);
     PINM_PUBLISH(slot.leaf->sizes[slot.at], size);
+    leaf_show(slot.leaf, leaf_shown(slot.leaf));
     return true;
 }
 

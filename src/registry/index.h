@@ -11,6 +11,7 @@
  * A reader reads `state` before and after the rest of the leaf, and starts again if its version has moved. There is no
  * "being written" state to wait out, because at every instant the leaf is true:
  *  - a slot is filled before `state` shows it, and reused only after `state` has hidden it;
+ *  - a shown slot changes one word at a time, and the version moves after each, so no reader mixes two changes;
  *  - a leaf that gains addresses shows their ranges, then widens its bounds, and only then does the tree lead there;
  *  - a leaf that loses addresses is bypassed by the tree, then narrows its bounds, and only then hides their ranges.
  * A range that is found is therefore right, and a miss is right if the address is within the bounds. */
@@ -58,9 +59,7 @@ static inline struct pinm_entry pinm_slot_entry(struct pinm_slot slot) {
 }
 
 /* Readers see it at once. */
-static inline void pinm_slot_set_tag(struct pinm_slot slot, uint64_t tag) {
-    PINM_PUBLISH(slot.leaf->tags[slot.at], tag);
-}
+void pinm_slot_set_tag(struct pinm_slot slot, uint64_t tag);
 
 static inline struct pinm_leaf *pinm_index_recall(struct pinm_index *index, struct pinm_leaf *leaf) {
     PINM_PUBLISH(index->recent, leaf);

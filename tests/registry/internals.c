@@ -20,6 +20,13 @@ void AgeNextSeat(pinmem_domain *domain, unsigned left) {
     *next = PINM_HANDLE_MAX + 1 - (uint64_t)left * PINMEM_REGIONS_MAX + pinm_handle_seat(*next);
 }
 
+size_t SizeAndAccessAt(pinmem_domain *domain, uint64_t address, unsigned *access) {
+    uint64_t tag = 0;
+    size_t size = pinm_index_find(&domain->regions.index, address, &tag).size;
+    *access = tag & PINM_TAG_ACCESS;
+    return size;
+}
+
 void ReportRegistry(FILE *out) {
     pinm_registry_report(out);
 }

@@ -18,6 +18,9 @@ size_t RegionBytes(pinmem_domain *domain);
 // Leaves the seat that the next region will take with just this many more generations.
 void AgeNextSeat(pinmem_domain *domain, unsigned left);
 
+// What pinmem_region_check goes by, without the time that it spends on a message.
+size_t SizeAndAccessAt(pinmem_domain *domain, uint64_t address, unsigned *access);
+
 void ReportRegistry(FILE *out);
 
 #ifdef __cplusplus

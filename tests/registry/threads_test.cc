@@ -132,6 +132,25 @@ TEST_F(RegistryRace, ALookupThatIsOvertakenNeverMixesTwoRegions) {
     });
 }
 
+// The region is by turns large and writable, and never both.
+TEST_F(RegistryRace, ALookupThatIsOvertakenNeverMixesAnOldSizeWithNewRights) {
+    const pinmem_region_ref ref = pinmem_ref_handle(Region(0, 100, 64));
+    std::atomic<bool> large{false};
+    const auto look = [&] {
+        for (int i = 0; i < 1000; i++) {
+            unsigned access;
+            const size_t size = SizeAndAccessAt(domain, 100, &access);
+            ASSERT_FALSE(size > 64 && access & PINMEM_ACCESS_WRITE);
+        }
+    };
+    Interrupt(look, [&] {
+        large = !large;
+        if (large) pinmem_region_set_access(domain, ref, PINMEM_ACCESS_READ);
+        pinmem_region_resize(domain, ref, large ? 4096 : 64);
+        if (!large) pinmem_region_set_access(domain, ref, PINMEM_ACCESS_WRITE);
+    });
+}
+
 TEST_F(RegistryRace, AForkedChildFindsEveryDomainWholeAndUnlocked) {
     std::vector<pinmem_domain *> many(100);  // more locks than ThreadSanitizer lets one thread hold
     for (size_t i = 0; i < many.size(); i++) ASSERT_OK(pinmem_domain_open(std::to_string(i).c_str(), &many[i]));
