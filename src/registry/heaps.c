@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "src/os/callsite.h"
+#include "src/os/unload.h"
 #include "src/registry/domain.h"
 
 static pinmem_status heap_resolve(struct pinmem_domain *domain, pinmem_heap heap, struct pinm_slot *slot) {
@@ -41,6 +42,7 @@ pinmem_status pinm_heap_register_at(pinmem_domain *domain, pinmem_range range, c
     if (!heap) return PINM_FAIL(PINMEM_ERR_ARGUMENT, "cannot register a heap: the output pointer is NULL");
     *heap = 0;
     if (!pinm_span_is_valid(pinm_span_of(range))) return pinm_span_fail_invalid("heap", pinm_span_of(range));
+    (void)pinm_unload_watch();
     struct pinm_details details = {0};
     pinmem_status status = pinm_name_copy(name, &details.name);
     if (status == PINMEM_OK) status = pinm_domain_enter(domain = pinm_domain(domain));

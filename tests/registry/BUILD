@@ -46,6 +46,23 @@ pinmem_test(
     ],
 )
 
+cc_binary(
+    name = "libearly.so",
+    srcs = ["early.c"],
+    copts = LIBRARY_OPTS,
+    linkshared = True,
+    deps = ["//:core"],
+)
+
+pinmem_test(
+    name = "early_test",
+    srcs = [
+        "early_test.cc",
+        ":libearly.so",
+    ],
+    deps = ["//:headers"],
+)
+
 NEEDS_CUDA = by_backend(
     cuda = [],
     hip = ["//bazel:impossible"],
