@@ -1,4 +1,4 @@
-/* Opening, closing and writing a file are cancellation points, and must not end a thread that holds a lock. */
+/* File I/O, sleeps and waits are cancellation points, and must not end a thread that holds a lock. */
 #ifndef PINM_OS_CANCEL_H
 #define PINM_OS_CANCEL_H
 
@@ -13,6 +13,12 @@ static inline int pinm_cancel_disable(void) {
 
 static inline void pinm_cancel_restore(int state) {
     pthread_setcancelstate(state, &state);
+}
+
+static inline void pinm_cancel_proof_wait(pthread_cond_t *condition, pthread_mutex_t *mutex) {
+    int state = pinm_cancel_disable();
+    pthread_cond_wait(condition, mutex);
+    pinm_cancel_restore(state);
 }
 
 #endif

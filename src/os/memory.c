@@ -12,15 +12,19 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "src/os/cancel.h"
+
 struct memory_file {
     char text[4096]; /* begins with a newline, so that "\nkey" finds the first line too */
 };
 
 static const char *memory_file_read(struct memory_file *file, const char *folder, const char *name) {
     char path[PATH_MAX];
+    int cancel_state = pinm_cancel_disable();
     int fd = snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_MAX ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     ssize_t length = fd < 0 ? 0 : read(fd, file->text + 1, sizeof file->text - 2);
     if (fd >= 0) close(fd);
+    pinm_cancel_restore(cancel_state);
     file->text[0] = '\n';
     file->text[length > 0 ? length + 1 : 1] = '\0';
     return file->text;

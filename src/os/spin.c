@@ -3,6 +3,14 @@
 #include <sched.h>
 #include <time.h>
 
+#include "src/os/cancel.h"
+
+static void spin_nap(long ns) {
+    int cancel_state = pinm_cancel_disable();
+    nanosleep(&(struct timespec){.tv_nsec = ns}, NULL);
+    pinm_cancel_restore(cancel_state);
+}
+
 void pinm_spin_wait(unsigned *round) {
     enum { PAUSE_ROUNDS = 8, YIELD_ROUNDS = 32 };
     if (*round < PAUSE_ROUNDS) {
@@ -17,14 +25,14 @@ void pinm_spin_wait(unsigned *round) {
     } else if (*round < YIELD_ROUNDS) {
         sched_yield();
     } else {
-        nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+        spin_nap(50000);
         return;
     }
     ++*round;
 }
 
 void pinm_spin_sleep(unsigned *round) {
-    nanosleep(&(struct timespec){.tv_nsec = 16000L << *round}, NULL);
+    spin_nap(16000L << *round);
     if (*round < 6) ++*round;
 }
 

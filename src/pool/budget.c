@@ -1,5 +1,7 @@
 #include "src/pool/budget.h"
 
+#include "src/os/cancel.h"
+
 static struct budget {
     pthread_cond_t one_ended;
     size_t charged, peak;
@@ -68,7 +70,7 @@ bool pinm_budget_moved(struct pinm_budget_mark since, struct pinm_obstacle obsta
 }
 
 void pinm_budget_wait(void) {
-    pthread_cond_wait(&budget.one_ended, &pinm_pools.lock);
+    pinm_cancel_proof_wait(&budget.one_ended, &pinm_pools.lock);
 }
 
 void pinm_budget_wake(void) {

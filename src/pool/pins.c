@@ -8,6 +8,7 @@
 #include <pinmem/backends/streams.h>
 #include <pinmem/pin.h>
 
+#include "src/os/cancel.h"
 #include "src/os/error.h"
 #include "src/os/trace.h"
 #include "src/pool/budget.h"
@@ -81,7 +82,7 @@ static bool pins_waited(struct pins_range range) {
     range = pins_pages(range);
     PINM_LIST_EACH(link, &pins.busy) {
         if (pins_compare_overlap(&range, &PINM_ITEM_OF(link, struct pins_registration, busy)->range) != 0) continue;
-        pthread_cond_wait(&pins.less_busy, &pinm_pins_lock);
+        pinm_cancel_proof_wait(&pins.less_busy, &pinm_pins_lock);
         return true;
     }
     return false;

@@ -129,10 +129,6 @@ void pinm_report_add_section(void (*section)(FILE *out)) {
     }
 }
 
-pinmem_status pinm_report_start(void) {
-    return pinm_report_file_open();
-}
-
 /* False if it fails, or has nothing to say: the pool is unused and the registry empty. */
 static bool report_leaks(FILE *memory) {
     if (!PINM_LOAD(pinm_pools.started)) pinm_registry_report(memory);

@@ -9,11 +9,11 @@
 #include "src/os/checker.h"
 #include "src/os/error.h"
 #include "src/os/memory.h"
+#include "src/os/report_file.h"
 #include "src/os/size_parse.h"
 #include "src/os/text.h"
 #include "src/os/trace.h"
 #include "src/pool/lifecycle.h"
-#include "src/pool/report.h"
 
 /* Leaves *bytes alone when the variable is unset or blank. */
 static pinmem_status start_read_size(const char *variable, uint64_t whole, uint64_t *bytes) {
@@ -53,7 +53,7 @@ static pinmem_status start_locked(void) {
                          PINM_SIZE(reserve), PINM_SIZE(pinm_pools.limit));
     }
     status = pinm_trace_start();
-    if (!status) status = pinm_report_start();
+    if (!status) status = pinm_report_file_open(); /* so that a bad name fails now, and not at exit */
     if (status) return status;
 
     pinm_pools.has_barrier = pinm_barrier_start();

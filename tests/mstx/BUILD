@@ -37,6 +37,7 @@ pinmem_test(
     deps = [
         ":sample",
         "//tests/registry:fixture",
+        "//tests/support:cancel",
         "//tests/support:faults",
         "//tests/support:trace",
     ],

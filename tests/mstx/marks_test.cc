@@ -4,6 +4,7 @@
 #include <set>
 #include <thread>
 
+#include "tests/support/cancel.h"
 #include "tests/support/trace.h"
 
 namespace {
@@ -41,19 +42,6 @@ TEST(MstxMarks, ALongRangeOutlivesManyShortOnesButForgottenOnesDoNotPileUp) {
     ASSERT_EQ(ends.size(), 5004);
     EXPECT_EQ(ends[5000]["name"].asString(), "outer");
     for (size_t i = 5001; i < ends.size(); i++) EXPECT_EQ(ends[i]["name"].asString(), "oldest");
-}
-
-// Whether the call returns to a thread that has been cancelled. One that ended inside would leave a lock held.
-bool ReturnsThoughCancelled(void (*call)()) {
-    bool returned = false;
-    std::thread([&] {
-        pthread_cancel(pthread_self());
-        call();
-        int state;
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-        returned = state == PTHREAD_CANCEL_ENABLE;
-    }).join();
-    return returned;
 }
 
 TEST(MstxMarks, AreNotCancellationPoints) {

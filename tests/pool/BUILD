@@ -60,6 +60,7 @@ pinmem_test(
     deps = [
         ":conformance",
         ":fixture",
+        "//tests/support:cancel",
         "//tests/support:faults",
         "//tests/support:interruption",
         "//tests/support:trace",

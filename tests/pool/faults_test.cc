@@ -1,5 +1,6 @@
 // Every request that the pool makes for memory fails in turn.
 #include "tests/support/faults.h"
+#include "tests/support/cancel.h"
 
 #include <vector>
 
@@ -51,6 +52,18 @@ TEST_F(Faults, AFailureOfEachRequestInTurnLeavesThePoolWhole) {
             });
         }
         EXPECT_GT(n, 20);
+    });
+}
+
+TEST(Cancellation, DoesNotEndAThreadThatStartsThePoolOrWaitsForRoom) {
+    if (kGpu) GTEST_SKIP() << "a runtime has cancellation points of its own";
+    InNewProcess([] {
+        EXPECT_TRUE(ReturnsThoughCancelled([] {
+            Pool pool(MiB);
+            void *all = Malloc(MiB, pool), *more;
+            EXPECT_EQ(pinmem_pool_malloc_wait(pool, &more, 64, 2), PINMEM_ERR_TIMEOUT);
+            EXPECT_OK(pinmem_free(all));
+        }));
     });
 }
 

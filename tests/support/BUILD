@@ -24,6 +24,11 @@ cc_library(
 )
 
 cc_library(
+    name = "cancel",
+    hdrs = ["cancel.h"],
+)
+
+cc_library(
     name = "faults",
     srcs = ["faults.cc"],
     hdrs = ["faults.h"],
