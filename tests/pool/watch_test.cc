@@ -87,12 +87,15 @@ TEST_F(Report, AtExitIsAlsoWrittenByAChildThatOutlivesItsParent) {
         InNewProcess([&] {
             setenv("PINMEM_REPORT", path.c_str(), 1);
             ASSERT_OK(pinmem_free(Malloc(1)));
-            ForkASurvivor([] { Malloc(222); });
+            ForkASurvivor([] {
+                pinmem_heap heap;  // a child cannot allocate on CUDA or HIP
+                EXPECT_OK(pinmem_heap_register(nullptr, &heap, 222, nullptr, &heap));
+            });
             Malloc(111);
         });
     });
     EXPECT_TRUE(Holds(Contents(path), ", 111 bytes"));
-    EXPECT_TRUE(Holds(Contents(path), ", 222 bytes"));
+    EXPECT_TRUE(Holds(Contents(path), "heap of 222 bytes"));
 }
 
 TEST_F(Report, AtExitReachesItsOwnFileWhenTheProgramHasReusedTheDescriptor) {
