@@ -91,7 +91,7 @@ static struct pinm_extent *arena_cut_slab(struct pinm_arena *arena, struct pinm_
     PINM_STORE(slab->size_class, (unsigned char)shape.size_class);
     slab->vacant = slab->all = ~UINT64_C(0) >> (PINM_SLAB_SLOTS - size / shape.size);
     pinm_list_append(&arena->partial[shape.size_class], &slab->partial);
-    for (uintptr_t at = start; at < start + size; at += PINM_PAGE) pinm_map_set(at / PINM_PAGE, slab);
+    for (uintptr_t at = start; at < start + size; at += PINM_PAGE) pinm_map_set(at, PINM_FINE, slab);
     return slab;
 }
 

@@ -30,7 +30,7 @@ struct pinm_shape pinm_shape_of(size_t size, size_t alignment) {
 }
 
 unsigned char pinm_block_claim(const void *address, struct pinm_block *block) {
-    struct pinm_extent *extent = block->extent = pinm_map_get((uintptr_t)address / PINM_PAGE);
+    struct pinm_extent *extent = block->extent = pinm_map_get_start((uintptr_t)address);
     if (!extent) return PINM_NOT_LIVE;
     size_t size_class = PINM_LOAD(extent->size_class);
     if (!pinm_block_starts_at(block, size_class, (uintptr_t)address)) return PINM_NOT_LIVE;
@@ -63,8 +63,9 @@ static struct pinm_block block_live_in(struct pinm_extent *extent, uintptr_t add
     return live ? block : (struct pinm_block){0};
 }
 
-static struct pinm_block block_probe(uintptr_t page, uintptr_t address) {
-    struct pinm_extent *extent = pinm_map_get(page);
+static struct pinm_block block_probe(uintptr_t cell, unsigned tier, uintptr_t address) {
+    pinm_map_entry *leaf = pinm_map_leaf(cell);
+    struct pinm_extent *extent = leaf ? pinm_map_get(leaf, cell, tier) : NULL;
     if (!extent || !block_live_in(extent, address).extent) return (struct pinm_block){0};
     /* A stale entry's extent may have been changing under that look. */
     pinm_arena_lock(extent->arena);
@@ -73,13 +74,18 @@ static struct pinm_block block_probe(uintptr_t page, uintptr_t address) {
     return block;
 }
 
-struct pinm_block pinm_block_find_and_lock(const void *address) {
-    uintptr_t at = (uintptr_t)address, page = at / PINM_PAGE;
-    struct pinm_block block = block_probe(page, at);
-    /* See page_map.h. Rounding down starts from the page before, because this one may be a block's partial last. */
-    for (int bits = 0; !block.extent && bits < PINM_MAP_PAGE_BITS; bits++) {
-        block = block_probe((page - 1) >> bits << bits, at);
-        if (!block.extent) block = block_probe(((page >> bits) + 1) << bits, at);
+/* Finds a block of the tier whose size has no more than `size_bits`. See page_map.h. */
+static struct pinm_block block_search(uintptr_t address, unsigned tier, unsigned size_bits) {
+    struct pinm_block block = block_probe(address, tier, address);
+    /* Rounding down starts from the cell before, because this one may be a block's partial last. */
+    for (unsigned bits = tier; !block.extent && bits <= size_bits; bits++) {
+        block = block_probe((address - ((uintptr_t)1 << tier)) >> bits << bits, tier, address);
+        if (!block.extent) block = block_probe(((address >> bits) + 1) << bits, tier, address);
     }
     return block;
+}
+
+struct pinm_block pinm_block_find_and_lock(const void *address) {
+    struct pinm_block block = block_search((uintptr_t)address, PINM_FINE, PINM_COARSE);
+    return block.extent ? block : block_search((uintptr_t)address, PINM_COARSE, PINM_MAP_BITS - 1);
 }

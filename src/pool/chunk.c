@@ -136,6 +136,7 @@ bool pinm_chunk_detach(struct pinm_chunk *chunk, uint32_t seconds) {
     bool idle = pinm_gap_is_whole_chunk(&chunk->anchor) && pinm_clock_seconds() - chunk->anchor.freed_at >= seconds;
     if (idle) pinm_heap_unlist_gap(&arena->heap, &chunk->anchor);
     pinm_arena_unlock(arena);
+    if (idle) pinm_map_clear_coarse(PINM_LOAD(chunk->anchor.end), pinm_chunk_usable(chunk));
     return idle;
 }
 

@@ -165,7 +165,7 @@ static __attribute__((noinline)) pinmem_status free_in_another_pool(struct pinm_
 /* A free that has no device to wait for. It guesses the cache, because finding it takes a chain of four loads. */
 FREE_INLINE pinmem_status free_at_once(void *ptr, uint32_t now) {
     struct pinm_cache *cache = pinm_thread.latest;
-    struct pinm_extent *extent = pinm_map_get((uintptr_t)ptr / PINM_PAGE);
+    struct pinm_extent *extent = pinm_map_get_start((uintptr_t)ptr);
     if (PINM_UNLIKELY(!extent)) return free_slow(ptr, NULL, now);
     PINM_PREFETCH_TO_WRITE(extent); /* if another thread allocated it, this saves a second trip for the line */
     return free_enter(cache, extent) ? free_biased(cache, extent, ptr, now) : free_in_another_pool(extent, ptr, now);

@@ -50,7 +50,7 @@ static inline bool pinm_gap_is_whole_chunk(const struct pinm_extent *owner) {
 }
 
 static inline size_t pinm_heap_bin(size_t size) {
-    size_t shift = (size_t)(63 - PINM_BIN_BITS - __builtin_clzl(size | PINM_GRAIN << PINM_BIN_BITS));
+    size_t shift = (size_t)(63 ^ (unsigned)__builtin_clzl((size | PINM_GRAIN << PINM_BIN_BITS) >> PINM_BIN_BITS));
     return ((shift - (size_t)__builtin_ctzl(PINM_GRAIN)) << PINM_BIN_BITS) + (size >> shift);
 }
 

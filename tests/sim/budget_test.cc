@@ -43,6 +43,10 @@ TEST_F(Budget, ABlockOfJustOverTwoGibibytesWastesOneHugePageAtMost) {
     for (size_t i = 0; i < std::size(blocks); i++) {
         blocks[i] = Malloc(kSize);
         blocks[i][kSize - 1] = 1;
+        for (size_t offset = kSize - 1; offset < kSize; offset -= 100 * kMiB + 1) {
+            pinmem_block_info info;
+            EXPECT_OK(pinmem_query(blocks[i] + offset, &info));
+        }
         EXPECT_LE(sim::InUse().pinned_bytes, (i + 1) * (kSize + kHugePage));
     }
     for (char *block : blocks) EXPECT_OK(pinmem_free_now(block));
@@ -69,6 +73,30 @@ TEST_F(Budget, ThousandsOfLargeBlocksOfNearlyOneSizeStayApartAlignedAndTight) {
         ASSERT_LE(blocks[i].first + blocks[i].second, blocks[i + 1].first);
     }
     EXPECT_LE(sim::InUse().pinned_bytes, live * 14 / 10);
+    for (auto [block, size] : blocks) EXPECT_OK(pinmem_free_now(block));
+}
+
+TEST_F(Budget, BlocksOnBothSidesOfAMebibyteAreFoundWhereOthersHaveBeen) {
+    std::mt19937 random(2);
+    std::vector<std::pair<char *, size_t>> blocks(24);
+    for (int step = 0; step < 4000; step++) {
+        auto &[block, size] = blocks[random() % blocks.size()];
+        ASSERT_OK(pinmem_free_now(block));
+        if (block) {
+            ASSERT_EQ(pinmem_free_now(block), PINMEM_ERR_INVALID_PTR);
+        }
+        if (step % 500 == 0) ASSERT_OK(pinmem_pool_trim(nullptr, 0));
+        const size_t sizes[] = {1 + random() % kMiB, kMiB - 8192 + random() % 16384, 1 + random() % (5 * kMiB), 64};
+        block = Malloc(size = sizes[random() % std::size(sizes)]);
+        for (auto [other, bytes] : blocks) {
+            if (!other) continue;
+            for (size_t offset : {size_t{0}, random() % bytes, bytes - 1}) {
+                pinmem_block_info info;
+                ASSERT_OK(pinmem_query(other + offset, &info));
+                ASSERT_EQ(info.base, other) << bytes << " at " << offset;
+            }
+        }
+    }
     for (auto [block, size] : blocks) EXPECT_OK(pinmem_free_now(block));
 }
 
