@@ -3,12 +3,15 @@
 #ifndef PINMEM_BACKENDS_CUDA_TOOL_H
 #define PINMEM_BACKENDS_CUDA_TOOL_H
 
-#if __has_include(<nvtx3/nvToolsExtMem.h>)
+#if __has_include(<nvtx3/nvToolsExtMemCudaRt.h>)
 #define PINMEM_BACKEND_HAS_TOOLS 1
 
-#include <nvtx3/nvToolsExtMem.h>
+#include <dlfcn.h>
+#include <nvtx3/nvToolsExtMemCudaRt.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The fields that each of the extension's structs begins with. */
 #define PINMEM_NVTX_HEAD(type) .extCompatID = NVTX_EXT_COMPATID_MEM, .structSize = sizeof(type)
@@ -17,6 +20,33 @@
 static inline bool pinmem_tool_attached(void) {
     const char *path = secure_getenv("NVTX_INJECTION64_PATH");
     return path && *path;
+}
+
+static struct {
+    bool is_attached;
+    CUresult (*get_attributes)(unsigned count, CUpointer_attribute *attributes, void **values, CUdeviceptr ptr);
+} pinmem_nvtx_sanitizer;
+
+/* The driver is asked directly, because any call of the runtime would initialise CUDA. */
+static inline void pinmem_nvtx_find_sanitizer(void) {
+    const char *path = secure_getenv("NVTX_INJECTION64_PATH");
+    pinmem_nvtx_sanitizer.is_attached = path && strstr(path, "libsanitizer-collection");
+    void *driver = pinmem_nvtx_sanitizer.is_attached ? dlopen("libcuda.so.1", RTLD_LAZY) : NULL;
+    void *function = driver ? dlsym(driver, "cuPointerGetAttributes") : NULL;
+    memcpy(&pinmem_nvtx_sanitizer.get_attributes, &function, sizeof function);
+}
+
+/* compute-sanitizer counts memory that CUDA does not know as an error, and crashes on a heap that comes before CUDA is
+ * initialised. Other tools take any address. */
+static inline bool pinmem_nvtx_takes(const void *ptr) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    (void)pthread_once(&once, pinmem_nvtx_find_sanitizer);
+    if (!pinmem_nvtx_sanitizer.is_attached) return true;
+    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+    unsigned type = 0;
+    void *value = &type;
+    return pinmem_nvtx_sanitizer.get_attributes &&
+           !pinmem_nvtx_sanitizer.get_attributes(1, &attribute, &value, (CUdeviceptr)(uintptr_t)ptr) && type;
 }
 
 static inline void *pinmem_tool_domain_create(const char *name) {
@@ -36,7 +66,7 @@ static inline void *pinmem_tool_heap_register(void *domain, const void *ptr, siz
                               .typeSpecificDesc = &range,
                               .messageType = name ? NVTX_MESSAGE_TYPE_ASCII : NVTX_MESSAGE_UNKNOWN,
                               .message.ascii = name};
-    return nvtxMemHeapRegister(domain, &heap);
+    return pinmem_nvtx_takes(ptr) ? nvtxMemHeapRegister(domain, &heap) : NULL;
 }
 
 /* NULL, for a heap that the tool did not take, would mean the process-wide heap in these two. */
@@ -56,7 +86,7 @@ static inline void pinmem_tool_region_register(void *domain, void *heap, const v
                                            .regionCount = 1,
                                            .regionDescElementSize = sizeof range,
                                            .regionDescElements = &range};
-    nvtxMemRegionsRegister(domain, &batch);
+    if (pinmem_nvtx_takes(ptr)) nvtxMemRegionsRegister(domain, &batch);
 }
 
 static inline void pinmem_tool_region_unregister(void *domain, const void *ptr) {
@@ -64,7 +94,7 @@ static inline void pinmem_tool_region_unregister(void *domain, const void *ptr) 
     nvtxMemRegionsUnregisterBatch_t batch = {PINMEM_NVTX_HEAD(nvtxMemRegionsUnregisterBatch_t),
                                              .refType = NVTX_MEM_REGION_REF_TYPE_POINTER, .refCount = 1,
                                              .refElementSize = sizeof ref, .refElements = &ref};
-    nvtxMemRegionsUnregister(domain, &batch);
+    if (pinmem_nvtx_takes(ptr)) nvtxMemRegionsUnregister(domain, &batch);
 }
 
 static inline void pinmem_tool_region_resize(void *domain, const void *ptr, size_t size) {
@@ -72,7 +102,7 @@ static inline void pinmem_tool_region_resize(void *domain, const void *ptr, size
     nvtxMemRegionsResizeBatch_t batch = {PINMEM_NVTX_HEAD(nvtxMemRegionsResizeBatch_t),
                                          .regionType = NVTX_MEM_TYPE_VIRTUAL_ADDRESS, .regionDescCount = 1,
                                          .regionDescElementSize = sizeof range, .regionDescElements = &range};
-    nvtxMemRegionsResize(domain, &batch);
+    if (pinmem_nvtx_takes(ptr)) nvtxMemRegionsResize(domain, &batch);
 }
 
 static inline void pinmem_tool_region_name(void *domain, const void *ptr, const char *name) {
@@ -82,19 +112,20 @@ static inline void pinmem_tool_region_name(void *domain, const void *ptr, const 
                                       .name.ascii = name ? name : ""};
     nvtxMemRegionsNameBatch_t batch = {PINMEM_NVTX_HEAD(nvtxMemRegionsNameBatch_t), .regionCount = 1,
                                        .regionElementSize = sizeof region, .regionElements = &region};
-    nvtxMemRegionsName(domain, &batch);
+    if (pinmem_nvtx_takes(ptr)) nvtxMemRegionsName(domain, &batch);
 }
 
 static inline void pinmem_tool_region_access(void *domain, const void *ptr, bool read, bool write) {
+    if (!pinmem_nvtx_takes(ptr)) return;
     nvtxMemPermissionsAssignRegionDesc_t region = {
         .flags = (read ? NVTX_MEM_PERMISSIONS_REGION_FLAGS_READ : 0U) |
                  (write ? NVTX_MEM_PERMISSIONS_REGION_FLAGS_WRITE : 0U) |
                  (read && write ? NVTX_MEM_PERMISSIONS_REGION_FLAGS_ATOMIC : 0U),
         .regionRefType = NVTX_MEM_REGION_REF_TYPE_POINTER,
         .region.pointer = ptr};
-    nvtxMemPermissionsAssignBatch_t batch = {PINMEM_NVTX_HEAD(nvtxMemPermissionsAssignBatch_t),
-                                             .permissions = NVTX_MEM_PERMISSIONS_HANDLE_PROCESS_WIDE, .regionCount = 1,
-                                             .regionElementSize = sizeof region, .regionElements = &region};
+    nvtxMemPermissionsAssignBatch_t batch = {
+        PINMEM_NVTX_HEAD(nvtxMemPermissionsAssignBatch_t), .permissions = nvtxMemCudaGetProcessWidePermissions(domain),
+        .regionCount = 1, .regionElementSize = sizeof region, .regionElements = &region};
     nvtxMemPermissionsAssign(domain, &batch);
 }
 

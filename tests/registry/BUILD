@@ -87,3 +87,25 @@ pinmem_test(
         "//:pinmem",
     ],
 )
+
+cc_binary(
+    name = "libsanitizer-collection.so",
+    srcs = ["nvtx_tool.cc"],
+    linkopts = ["-Wl,-soname,libcuda.so.1"],
+    linkshared = True,
+    target_compatible_with = NEEDS_CUDA,
+    deps = ["//:direct"],
+)
+
+pinmem_test(
+    name = "compute_sanitizer_test",
+    srcs = ["nvtx_test.cc"],
+    data = [":libsanitizer-collection.so"],
+    env = {"NVTX_INJECTION64_PATH": "$(rootpath :libsanitizer-collection.so)"},
+    local_defines = ["AS_COMPUTE_SANITIZER"],
+    target_compatible_with = NEEDS_CUDA,
+    deps = [
+        ":fixture",
+        "//:pinmem",
+    ],
+)

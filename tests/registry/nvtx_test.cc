@@ -11,18 +11,46 @@ class Nvtx : public InDomain {
  protected:
     void SetUp() override {
         InDomain::SetUp();
-#if !__has_include(<nvtx3/nvToolsExtMem.h>)
+#if !__has_include(<nvtx3/nvToolsExtMemCudaRt.h>)
         GTEST_SKIP() << "this CUDA installation has no NVTX memory extension";
 #endif
-        void *tool = dlopen(std::getenv("NVTX_INJECTION64_PATH"), RTLD_NOW | RTLD_NOLOAD);
+        tool = dlopen(std::getenv("NVTX_INJECTION64_PATH"), RTLD_NOW | RTLD_NOLOAD);
         ASSERT_NE(tool, nullptr) << "opening a domain did not load the tool";
         take = reinterpret_cast<const char *(*)()>(dlsym(tool, "TakeNvtxCalls"));
     }
 
+    void *tool = nullptr;
     const char *(*take)() = nullptr;
 };
 
-// One test, since the tool numbers its handles through the whole process.
+// One test for each tool, since a tool numbers its handles through the whole process.
+#ifdef AS_COMPUTE_SANITIZER
+TEST_F(Nvtx, ComputeSanitizerSeesOnlyMemoryThatCudaKnows) {
+    auto use = [&](uintptr_t start) {
+        const pinmem_heap heap = Heap(start, 4096, "arena");
+        const pinmem_region_ref ref = pinmem_ref_handle(Region(heap, start, 16));
+        EXPECT_OK(pinmem_region_resize(domain, ref, 32));
+        EXPECT_OK(pinmem_region_set_name(domain, ref, "weights"));
+        EXPECT_OK(pinmem_region_set_access(domain, ref, PINMEM_ACCESS_READ));
+        EXPECT_OK(Unregister({ref}));
+        EXPECT_OK(pinmem_heap_reset(domain, heap));
+        EXPECT_OK(pinmem_heap_unregister(domain, heap));
+        return take();
+    };
+    EXPECT_STREQ(use(0x1000), "domain test = 0x1\n");
+    reinterpret_cast<void (*)(uintptr_t)>(dlsym(tool, "SetCudaMemory"))(0x2000);
+    EXPECT_STREQ(use(0x2000), "");
+    EXPECT_STREQ(use(0x1000),
+                 "heap in 0x1: 0x1000+4096 arena = 0x2\n"
+                 "region in 0x1: 0x1000+16 of 0x2\n"
+                 "resize in 0x1: 0x1000+32\n"
+                 "name in 0x1: 0x1000 weights\n"
+                 "permit in 0x1: 0x1000 1\n"
+                 "unregister in 0x1: 0x1000\n"
+                 "reset in 0x1: 0x2\n"
+                 "unregister heap in 0x1: 0x2\n");
+}
+#else
 TEST_F(Nvtx, SeesEachChangeThatSucceedsAndNoOther) {
     const pinmem_heap heap = Heap(0x1000, 4096, "arena");
     const pinmem_region_ref ref = pinmem_ref_handle(Region(heap, 0x1000, 16));
@@ -75,5 +103,6 @@ TEST_F(Nvtx, SeesEachChangeThatSucceedsAndNoOther) {
     waitpid(child, &status, 0);
     EXPECT_EQ(status, 0) << "a forked child called the tool";
 }
+#endif
 
 }  // namespace

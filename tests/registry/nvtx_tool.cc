@@ -1,7 +1,7 @@
-// An NVTX tool that writes down the calls that it gets.
-#if __has_include(<nvtx3/nvToolsExtMem.h>)
+// An NVTX tool that writes down the calls that it gets. Built under compute-sanitizer's name, it is the driver too.
+#if __has_include(<nvtx3/nvToolsExtMemCudaRt.h>)
 #define NVTX_NO_IMPL
-#include <nvtx3/nvToolsExtMem.h>
+#include <nvtx3/nvToolsExtMemCudaRt.h>
 
 #include <sstream>
 #include <string>
@@ -11,6 +11,7 @@ namespace {
 
 std::ostringstream calls;
 uintptr_t last_handle;
+uintptr_t cuda_memory_end;
 
 template <class Handle>
 Handle NewHandle() {
@@ -80,9 +81,15 @@ void Name(nvtxDomainHandle_t domain, const nvtxMemRegionsNameBatch_t *desc) {
         << ' ' << region->region.pointer << ' ' << region->name.ascii << '\n';
 }
 
+nvtxMemPermissionsHandle_t ProcessWide(nvtxDomainHandle_t /*domain*/) {
+    return reinterpret_cast<nvtxMemPermissionsHandle_t>(&last_handle);
+}
+
 void Permit(nvtxDomainHandle_t domain, const nvtxMemPermissionsAssignBatch_t *desc) {
     const auto *region = desc->regionElements;
-    Log("permit", domain, desc, desc->regionCount == 1 && region->regionRefType == NVTX_MEM_REGION_REF_TYPE_POINTER)
+    Log("permit", domain, desc,
+        desc->permissions == ProcessWide(domain) && desc->regionCount == 1 &&
+            region->regionRefType == NVTX_MEM_REGION_REF_TYPE_POINTER)
         << ' ' << region->region.pointer << ' ' << region->flags << '\n';
 }
 
@@ -110,7 +117,20 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjectionNvtxExt
     slots[NVTX3EXT_CBID_nvtxMemRegionsUnregister] = reinterpret_cast<intptr_t>(Unregister);
     slots[NVTX3EXT_CBID_nvtxMemRegionsName] = reinterpret_cast<intptr_t>(Name);
     slots[NVTX3EXT_CBID_nvtxMemPermissionsAssign] = reinterpret_cast<intptr_t>(Permit);
+    slots[NVTX3EXT_CBID_nvtxMemCudaGetProcessWidePermissions] = reinterpret_cast<intptr_t>(ProcessWide);
     return 1;
+}
+
+// Initialises the driver, which then knows the addresses below `end`.
+extern "C" void SetCudaMemory(uintptr_t end) {
+    cuda_memory_end = end;
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **data, CUdeviceptr ptr) {
+    if (!cuda_memory_end) return CUDA_ERROR_NOT_INITIALIZED;
+    if (count != 1 || *attributes != CU_POINTER_ATTRIBUTE_MEMORY_TYPE) return CUDA_ERROR_INVALID_VALUE;
+    *static_cast<unsigned *>(*data) = ptr < cuda_memory_end ? CU_MEMORYTYPE_HOST : 0;
+    return CUDA_SUCCESS;
 }
 
 // A line for each call since the last time.
