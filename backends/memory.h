@@ -28,6 +28,10 @@ static inline int pinmem_backend_register(void *ptr, size_t size, unsigned flags
 /* Undoes pinmem_backend_register. It may wait for the devices. It succeeds when the runtime is being unloaded. */
 static inline int pinmem_backend_unregister(void *ptr, size_t size);
 
+/* Whether huge pages that the caller maps and registers are known to pin sooner than pinmem_backend_alloc's memory, and
+ * to serve every device as well, at the same address. False if the backend cannot tell. */
+static inline bool pinmem_backend_prefers_registering(void);
+
 /* The current device's address for a pinned address. */
 static inline int pinmem_backend_device_pointer(void *ptr, void **device_ptr);
 

@@ -24,6 +24,20 @@ static inline int pinmem_vendor_register_failure(int code) {
     return code;
 }
 
+/* A kernel may take cudaHostAlloc's pointer as it is, but a registered one only where every device says so. */
+static inline int pinmem_vendor_prefers_registering(bool *prefers) {
+    int count = 0;
+    int able = 1;
+    int code = (int)cudaGetDeviceCount(&count);
+    for (int device = 0; !code && able && device < count; device++) {
+        code = (int)cudaDeviceGetAttribute(&able, cudaDevAttrHostRegisterSupported, device);
+        if (!code && able)
+            code = (int)cudaDeviceGetAttribute(&able, cudaDevAttrCanUseHostPointerForRegisteredMem, device);
+    }
+    *prefers = able;
+    return code;
+}
+
 /* Whether a runtime call on this thread would use a context that exists, be it a primary one or the application's. */
 static inline int pinmem_vendor_thread_has_context(bool *has_context) {
     struct pinmem_cuda_driver driver;

@@ -73,6 +73,13 @@ static inline int pinmem_backend_unregister(void *ptr, size_t size) {
     return pinmem_gpu_forgive_unloading(pinmem_gpu_finish(&scope, code));
 }
 
+static inline bool pinmem_backend_prefers_registering(void) {
+    pinmem_backend_scope scope;
+    pinmem_backend_enter(&scope);
+    bool prefers = false;
+    return !pinmem_gpu_finish(&scope, pinmem_vendor_prefers_registering(&prefers)) && prefers;
+}
+
 static inline int pinmem_backend_device_pointer(void *ptr, void **device_ptr) {
     pinmem_backend_scope scope;
     pinmem_backend_enter(&scope);

@@ -34,6 +34,12 @@ static inline int pinmem_vendor_register_failure(int code) {
     return code == hipErrorInvalidValue ? hipErrorOutOfMemory : code;
 }
 
+/* Registered memory may have another address on the device, and its speed has not been measured. */
+static inline int pinmem_vendor_prefers_registering(bool *prefers) {
+    *prefers = false;
+    return 0;
+}
+
 /* Where the runtime cannot tell, every device counts as in use. */
 static inline int pinmem_vendor_device_in_use(int device, bool *in_use) {
     int version = 0;

@@ -84,6 +84,10 @@ static inline int pinmem_backend_free(void *ptr) {
     return munmap(base, page + header.size) ? errno : 0;
 }
 
+static inline bool pinmem_backend_prefers_registering(void) {
+    return true;
+}
+
 static inline int pinmem_backend_device_pointer(void *ptr, void **device_ptr) {
     *device_ptr = ptr;
     return 0;

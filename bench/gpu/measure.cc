@@ -110,14 +110,16 @@ pinmem_pool *NewPool(unsigned flags) {
     return pool;
 }
 
-constexpr size_t kPairSizes[] = {4096, kMiB, 16 * kMiB};
+constexpr size_t kPairSizes[] = {4096, 64 << 10, kMiB, 16 * kMiB};
 
 void WaitingPairs(const Scale &scale) {
     for (size_t size : kPairSizes) {
         const auto ns = Medians(scale, {Pairs(scale, [=] { Check(pinmem_free(Pooled(nullptr, size))); }),
-                                        Pairs(scale, [=] { Check(gpuFreeHost(FromVendor(size))); })});
-        bench::Print(
-            {std::string("A warm pair with the waiting free") + kWhere, Size(size), "ns", ns[0], kVendor, ns[1], 50});
+                                        Pairs(scale, [=] { Check(gpuFreeHost(FromVendor(size))); }),
+                                        Pairs(scale, [] { Check(gpuDeviceSynchronize()); })});
+        const std::string section = std::string("A warm pair with the waiting free") + kWhere;
+        bench::Print({section, Size(size), "ns", ns[0], kVendor, ns[1], 50});
+        bench::Print({section, Size(size), "ns", ns[0], "the wait alone", ns[2], 0});
     }
 }
 
@@ -159,12 +161,12 @@ struct Route {
     unsigned flags;
     double cold_target;
 };
-constexpr Route kRoutes[] = {{"the runtime's memory", 0, 0},
-                             {"mapped and registered", PINMEM_MAP_AND_REGISTER, 2},
-                             {"the same, no huge pages", PINMEM_MAP_AND_REGISTER | PINMEM_NO_HUGE_PAGES, 0}};
+constexpr Route kRoutes[] = {{"by default", 0, 2},
+                             {"the runtime's memory", PINMEM_NO_HUGE_PAGES, 0},
+                             {"registered, huge pages", PINMEM_MAP_AND_REGISTER, 2},
+                             {"registered, base pages", PINMEM_MAP_AND_REGISTER | PINMEM_NO_HUGE_PAGES, 0}};
 
-void ColdPinning(const Scale &scale) {
-    const size_t size = scale.cold_bytes;
+void ColdPinning(const Scale &scale, size_t size) {
     std::vector<std::function<double()>> contenders;
     for (const Route &route : kRoutes) {
         contenders.emplace_back([&] {
@@ -185,7 +187,7 @@ void ColdPinning(const Scale &scale) {
     const auto ms = Medians(scale, contenders);
     for (size_t i = 0; i < std::size(kRoutes); i++) {
         bench::Print({"Pinning " + Size(size) + " cold" + kWhere, kRoutes[i].name, "ms", ms[i], kVendor, ms.back(),
-                      kRoutes[i].cold_target});
+                      size == scale.cold_bytes ? kRoutes[i].cold_target : 0});
     }
 }
 
@@ -248,7 +250,7 @@ int main(int argc, char **argv) {
     WaitingPairs(scale);
     StreamOrderedPairs(scale, stream);
     Check(pinmem_shutdown());
-    ColdPinning(scale);
+    for (size_t size : {4 * kMiB, scale.cold_bytes}) ColdPinning(scale, size);
     for (const Route &route : kRoutes) Copies(scale, stream, route);
     Check(gpuStreamDestroy(stream));
 }

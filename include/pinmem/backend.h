@@ -39,8 +39,8 @@ typedef struct pinmem_host_stream *pinmem_stream;
 enum {
     PINMEM_WRITE_COMBINED = 1,   /* uncached by the CPU: for buffers that it only writes */
     PINMEM_NONCOHERENT = 2,      /* HIP's coarse-grained memory */
-    PINMEM_MAP_AND_REGISTER = 4, /* map and prefault huge pages, then register them with the runtime */
-    PINMEM_NO_HUGE_PAGES = 8     /* use base pages for whatever pinmem maps itself */
+    PINMEM_MAP_AND_REGISTER = 4, /* always map and prefault huge pages, then register them with the runtime */
+    PINMEM_NO_HUGE_PAGES = 8     /* map base pages, and on a GPU only where an option asks for mapping */
 };
 
 #endif

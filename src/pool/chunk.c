@@ -11,6 +11,10 @@
 #include "src/pool/budget.h"
 #include "src/pool/watch.h"
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* Linux 5.14 */
+#endif
+
 /* From this size on, reading what the machine has available costs little beside the pinning. */
 #define CHUNK_CHECKED_FROM (16 * PINM_MIB)
 
@@ -25,9 +29,12 @@ size_t pinm_chunk_overhead(void) {
     return chunk_lead() + (pinm_pools.checked ? pinm_classes.page_size : 0);
 }
 
-/* The runtimes' own allocations cannot be bound to nodes. */
-static bool chunk_is_mapped_here(const struct pinmem_pool *pool) {
-    return !PINMEM_BACKEND_IS_GPU || pool->flags & PINMEM_MAP_AND_REGISTER || pool->numa_nodes;
+/* The runtimes' own allocations cannot be bound to nodes, and only they can be write-combined. Registering gains its
+ * speed from huge pages. */
+static bool chunk_should_map(const struct pinmem_pool *pool, size_t span) {
+    if (!PINMEM_BACKEND_IS_GPU || pool->flags & PINMEM_MAP_AND_REGISTER || pool->numa_nodes) return true;
+    if (pool->flags & (PINMEM_WRITE_COMBINED | PINMEM_NO_HUGE_PAGES)) return false;
+    return span >= pinmem_host_huge_page_size() && pinmem_backend_prefers_registering();
 }
 
 static struct pinm_obstacle chunk_register(const struct pinm_chunk *chunk) {
@@ -37,7 +44,8 @@ static struct pinm_obstacle chunk_register(const struct pinm_chunk *chunk) {
     if (PINMEM_BACKEND_IS_GPU) {
         /* After a fork, a write by the parent must not move its pages away from under the device. */
         (void)madvise(chunk->base, chunk->span, MADV_DONTFORK);
-        for (size_t at = 0; at < chunk->span; at += pinm_classes.page_size) ((volatile char *)chunk->base)[at] = 0;
+        /* So that less time is spent inside the driver, which brings in whatever this does not. */
+        (void)madvise(chunk->base, chunk->span, MADV_POPULATE_WRITE);
     }
     return pinm_obstacle_of_code(pinmem_backend_register(chunk->base, chunk->span, pool->flags));
 }
@@ -47,7 +55,8 @@ static struct pinm_obstacle chunk_acquire(struct pinm_chunk *chunk) {
         uint64_t available = pinm_memory_read("").available;
         if (chunk->span > available) return PINM_OBSTACLE(PINM_UNAVAILABLE, .figure = available);
     }
-    if (!chunk_is_mapped_here(chunk->pool)) {
+    chunk->is_mapped = chunk_should_map(chunk->pool, chunk->span);
+    if (!chunk->is_mapped) {
         void *base = NULL;
         int code = pinmem_backend_alloc(&base, chunk->span, chunk->pool->flags);
         chunk->base = base;
@@ -61,7 +70,7 @@ static struct pinm_obstacle chunk_acquire(struct pinm_chunk *chunk) {
 }
 
 static int chunk_return(const struct pinm_chunk *chunk) {
-    if (!chunk_is_mapped_here(chunk->pool)) return pinmem_backend_free(chunk->base);
+    if (!chunk->is_mapped) return pinmem_backend_free(chunk->base);
     /* Unmapping unlocks the pages, and sooner than munlock would. */
     int code = PINMEM_BACKEND_IS_GPU ? pinmem_backend_unregister(chunk->base, chunk->span) : 0;
     if (!code) munmap(chunk->base, chunk->span);

@@ -13,6 +13,7 @@ struct pinm_chunk {
     size_t span; /* from the base: the usable bytes and the overhead */
     size_t charge;
     bool is_reserve;
+    bool is_mapped; /* here, and not by the runtime */
 };
 
 #define PINM_CHUNK_OF(pointer) PINM_ITEM_OF(pointer, struct pinm_chunk, link)

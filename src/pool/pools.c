@@ -27,7 +27,7 @@ void pinm_pool_open(struct pinmem_pool *pool, const pinmem_pool_options *options
     }
     pool->limit = options->limit_bytes ? options->limit_bytes : SIZE_MAX;
     pool->reserve = options->reserve_bytes;
-    pool->flags = options->flags;
+    pool->flags = options->flags | (pinm_pools.huge_pages ? 0 : PINMEM_NO_HUGE_PAGES);
     pool->numa_nodes = options->numa_nodes;
     pool->reserve_state = pool->reserve ? PINM_RESERVE_DUE : PINM_RESERVE_GONE;
     pool->history = (struct pinm_history){0};

@@ -63,6 +63,7 @@ struct pinm_pools {
     atomic_bool started;
     size_t limit;
     bool limit_is_set; /* by PINMEM_LIMIT */
+    bool huge_pages;   /* unless PINMEM_HUGE_PAGES is off */
     bool has_barrier;
     bool checked; /* a memory checker is present */
     bool watched; /* every block has a note, and none is cached */

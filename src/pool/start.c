@@ -40,9 +40,11 @@ static pinmem_status start_locked(void) {
     struct pinm_memory memory = pinm_memory_read("");
     uint64_t whole = PINM_MIN(memory.physical, memory.cgroup_limit), limit = 0, reserve = 0;
     bool checkers = true;
+    pinm_pools.huge_pages = true;
     pinmem_status status = start_read_size("PINMEM_LIMIT", whole, &limit);
     if (!status) status = start_read_size("PINMEM_RESERVE", whole, &reserve);
     if (!status) status = start_read_switch("PINMEM_CHECKERS", &checkers);
+    if (!status) status = start_read_switch("PINMEM_HUGE_PAGES", &pinm_pools.huge_pages);
     if (status) return status;
 
     pinm_pools.limit_is_set = limit;

@@ -1,5 +1,6 @@
 // What the backends and the simulator take for granted. On a GPU this checks the vendor; on the simulator, the
 // simulator.
+#include <pinmem/backends/memory.h>
 #include <pinmem/backends/streams.h>
 
 #include <cstdlib>
@@ -233,9 +234,10 @@ bool InUse(int device) {
 
 using FreshRuntime = DeviceTest;
 
-TEST_F(FreshRuntime, AskingWhichDevicesAreInUseUsesNone) {
+TEST_F(FreshRuntime, AskingAboutDevicesUsesNone) {
     if (HipRelease() == 5) GTEST_SKIP() << "not every HIP 5 can tell";
     auto ask = [] {
+        (void)pinmem_backend_prefers_registering();
         bool before = pinmem_backend_wait_devices() != 0 || InUse(0);
         DeviceBuffer device(kSize);
         return !before && gpuMemsetAsync(device.data(), 0, kSize, nullptr) == gpuSuccess && InUse(0);

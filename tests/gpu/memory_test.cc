@@ -94,6 +94,17 @@ TEST_P(Flags, UnderChurnBlocksAreApartLargeEnoughAndEachGoodForOneCopy) {
 
 using Memory = DevicePoolTest;
 
+TEST_F(Memory, ByDefaultAKernelTakesTheHostsPointerToABlockOfAnySize) {
+    for (size_t size : {kKiB, kMiB, 8 * kMiB}) {
+        char *block = Malloc(size);
+        void *device_ptr = nullptr;
+        EXPECT_OK(pinmem_device_pointer(block, &device_ptr));
+        EXPECT_EQ(device_ptr, block);
+        EXPECT_TRUE(DevicesCanWrite(block, size));
+        EXPECT_OK(pinmem_free(block));
+    }
+}
+
 TEST_F(Memory, RegisteredMemoryIsNotPassedOffAsWriteCombined) {
     pinmem_pool_options options{};
     options.flags = PINMEM_WRITE_COMBINED | PINMEM_MAP_AND_REGISTER;

@@ -285,6 +285,7 @@ TEST_F(Settings, AValueThatCannotBeReadFailsAllocationUntilItIsMended) {
                                   {"PINMEM_RESERVE", "1,5G", "comma"},
                                   {"PINMEM_RESERVE", "100%", "PINMEM_RESERVE is"},
                                   {"PINMEM_CHECKERS", "maybe", "PINMEM_CHECKERS"},
+                                  {"PINMEM_HUGE_PAGES", "2M", "PINMEM_HUGE_PAGES"},
                                   {"PINMEM_TRACE", "/no/such/folder/t", "PINMEM_TRACE"},
                                   {"PINMEM_REPORT", "/no/such/folder/r", "PINMEM_REPORT"}};
         for (auto &[variable, value, words] : cases) {

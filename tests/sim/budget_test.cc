@@ -151,6 +151,21 @@ TEST_F(Budget, MappedChunksArePrefaultedAndAskForHugePagesUnlessToldNotTo) {
     }
 }
 
+TEST_F(Budget, TheEnvironmentCanSwitchHugePagesOff) {
+    InNewProcess([] {
+        setenv("PINMEM_HUGE_PAGES", "off", 1);
+        sim::SetRegistered(0, sim::Registered::kSameAddress);
+        sim::SetRegistered(1, sim::Registered::kSameAddress);
+        Malloc(8 * kMiB);
+        EXPECT_EQ(sim::InUse().registrations, 0U);
+        pinmem_pool_options options{};
+        options.flags = PINMEM_MAP_AND_REGISTER;
+        pinmem_pool *pool = nullptr;
+        ASSERT_OK(pinmem_pool_create(&options, &pool));
+        EXPECT_EQ(MappingFlags(Malloc(8 * kMiB, pool)).find(" hg"), std::string::npos);
+    });
+}
+
 TEST_F(Budget, APoolThatIsBoundToANodeHasItsPinnedPagesThere) {
     uint64_t allowed[16] = {};
     if (syscall(SYS_get_mempolicy, nullptr, allowed, 1024, nullptr, MPOL_F_MEMS_ALLOWED) != 0 || !allowed[0]) {

@@ -105,7 +105,10 @@ void Restart() {
     SetCondition(Condition::kNormal);
     SetHipVersion(FirstHipVersion());
     SetQuota(SIZE_MAX);
-    for (int device = 0; device < kDevices; device++) ResetDevice(device);
+    for (int device = 0; device < kDevices; device++) {
+        ResetDevice(device);
+        SetRegistered(device, Registered::kOtherAddress);
+    }
     Lock lock(engine.mutex);
     engine.usage = {};
     self = {};

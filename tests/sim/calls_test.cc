@@ -117,6 +117,55 @@ TEST_F(VendorCalls, APoolsFlagsReachTheRuntimeInItsOwnTerms) {
     EXPECT_EQ(sim::InUse().registrations, 2U);
 }
 
+#ifdef PINMEM_BACKEND_CUDA
+class Route : public DevicePoolTest {
+ protected:
+    void SetUp() override {
+        DevicePoolTest::SetUp();
+        for (int device = 0; device < sim::kDevices; device++)
+            sim::SetRegistered(device, sim::Registered::kSameAddress);
+    }
+
+    // Whether a new pool registers the chunk for its first block.
+    bool Registers(size_t size, unsigned flags = 0) {
+        const size_t before = sim::InUse().registrations;
+        EXPECT_OK(pinmem_free_now(Malloc(size, NewPool(flags))));
+        return sim::InUse().registrations > before;
+    }
+};
+
+TEST_F(Route, OnlyChunksThatGetHugePagesAreRegisteredByDefault) {
+    EXPECT_TRUE(Registers(4 * kMiB));
+    EXPECT_FALSE(Registers(kSize));
+    EXPECT_FALSE(Registers(4 * kMiB, PINMEM_NO_HUGE_PAGES));
+    EXPECT_FALSE(Registers(4 * kMiB, PINMEM_WRITE_COMBINED));
+}
+
+TEST_F(Route, OneDeviceThatCannotUseTheHostsAddressRulesRegisteringOut) {
+    for (sim::Registered support : {sim::Registered::kOtherAddress, sim::Registered::kUnsupported}) {
+        sim::SetRegistered(1, support);
+        EXPECT_FALSE(Registers(4 * kMiB));
+    }
+}
+
+TEST_F(Route, AFailureToAskLeavesNoErrorAndTheRuntimeAllocates) {
+    ASSERT_TRUE(Registers(4 * kMiB));
+    sim::OnCall([](Call call) { return call == Call::kRuntimeQuery ? 999 : 0; });
+    EXPECT_FALSE(Registers(4 * kMiB));
+    sim::OnCall(nullptr);
+    EXPECT_GPU(gpuGetLastError());
+}
+
+TEST_F(Route, OnePoolReturnsEachChunkByTheWayThatItCame) {
+    char *blocks[] = {Malloc(kSize), Malloc(4 * kMiB)};
+    EXPECT_EQ(sim::InUse().allocations, 1U);
+    EXPECT_EQ(sim::InUse().registrations, 1U);
+    for (char *block : blocks) EXPECT_OK(pinmem_free_now(block));
+    EXPECT_OK(pinmem_pool_trim(nullptr, 0));
+    EXPECT_EQ(sim::InUse().pinned_bytes, 0U);
+}
+#endif
+
 TEST_F(VendorCalls, WhileTheRuntimeUnloadsEveryFreeSucceedsQuietly) {
     pinmem_pool *pool = NewPool(PINMEM_MAP_AND_REGISTER);
     char *blocks[] = {Malloc(100), Malloc(kSize), Malloc(kSize), Malloc(kSize, pool)};

@@ -98,6 +98,21 @@ cudaError_t cudaHostAlloc(void **ptr, size_t size, unsigned flags) {
                [&] { return flags & ~kKnown ? kInvalidValue : Allocate(Range::kAllocated, ptr, size, flags); });
 }
 
+cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int device) {
+    return Api(Call::kRuntimeQuery, [&] {
+        if (!IsDevice(device)) return kInvalidDevice;
+        const Registered support = engine.devices[device].registered;
+        if (attribute == cudaDevAttrHostRegisterSupported) {
+            *value = support != Registered::kUnsupported;
+        } else if (attribute == cudaDevAttrCanUseHostPointerForRegisteredMem) {
+            *value = support != Registered::kOtherAddress;
+        } else {
+            Violation("that attribute is not simulated");
+        }
+        return kSuccess;
+    });
+}
+
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t *exec, cudaGraph_t graph, unsigned long long /*flags*/) {
     return Api(Call::kGraph, [&] { return Instantiate(reinterpret_cast<void **>(exec), graph); });
 }

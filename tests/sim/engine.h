@@ -95,6 +95,7 @@ struct Event {
 
 struct Device {
     std::atomic<bool> active{false};
+    std::atomic<Registered> registered{Registered::kOtherAddress};
     int references = 0;  // to the primary context, apart from the runtime's own
     Stream legacy;
     std::vector<Stream *> streams;       // the others, destroyed ones too until their work is done

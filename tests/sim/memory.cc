@@ -160,7 +160,9 @@ int HostQuery(void *ptr, void **device_ptr, unsigned *flags) {
     TouchOnCuda();
     const Range *range = Around(static_cast<char *>(ptr));
     if (!range || range->kind == Range::kDevice) return kInvalidValue;
-    uintptr_t alias = range->kind == Range::kRegistered ? kAlias : 0;
+    const bool moved = !std::all_of(std::begin(engine.devices), std::end(engine.devices),
+                                    [](const Device &device) { return device.registered == Registered::kSameAddress; });
+    uintptr_t alias = range->kind == Range::kRegistered && moved ? kAlias : 0;
     if (device_ptr) *device_ptr = reinterpret_cast<void *>(reinterpret_cast<uintptr_t>(ptr) | alias);
     if (flags) *flags = range->flags;
     return kSuccess;
@@ -201,6 +203,10 @@ void SetQuota(size_t total, size_t each) {
     Lock lock(engine.mutex);
     engine.quota_total = total;
     engine.quota_each = each;
+}
+
+void SetRegistered(int device, Registered support) {
+    engine.devices[device].registered = support;
 }
 
 unsigned FlagsAt(const void *address) {

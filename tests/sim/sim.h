@@ -21,7 +21,7 @@ enum class Call {
     kGetDeviceCount,
     kGetDevice,
     kSetDevice,
-    kRuntimeQuery,  // its version, a PCI address, or a driver function
+    kRuntimeQuery,  // its version, a device's attribute or PCI address, or a driver function
     kContextQuery,  // which contexts exist, and which is current
     kContextPush,   // or retain, or release
     kContextPop,
@@ -76,6 +76,10 @@ void OnCall(std::function<int(Call)> hook);
 
 // Refuses to pin more than `total` bytes in all, or more than `each` in one call.
 void SetQuota(size_t total, size_t each = SIZE_MAX);
+
+// What a CUDA device does with registered memory. It starts with another address for it, as HIP's always has.
+enum class Registered { kOtherAddress, kSameAddress, kUnsupported };
+void SetRegistered(int device, Registered support);
 
 enum class Condition { kNormal, kNoDriver, kUnloading };
 void SetCondition(Condition condition);

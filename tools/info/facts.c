@@ -58,11 +58,8 @@ static void facts_read_settings(struct info_facts *facts) {
     static const struct {
         const char *variable;
         bool names_file;
-    } known[INFO_SETTINGS] = {{"PINMEM_LIMIT", false},
-                              {"PINMEM_RESERVE", false},
-                              {"PINMEM_CHECKERS", false},
-                              {"PINMEM_REPORT", true},
-                              {"PINMEM_TRACE", true}};
+    } known[INFO_SETTINGS] = {{"PINMEM_LIMIT", false},    {"PINMEM_RESERVE", false}, {"PINMEM_HUGE_PAGES", false},
+                              {"PINMEM_CHECKERS", false}, {"PINMEM_REPORT", true},   {"PINMEM_TRACE", true}};
     for (int i = 0; i < INFO_SETTINGS; i++) {
         const char *value = getenv(known[i].variable); /* the process began with it, so it outlives unsetenv */
         facts->settings[i] = (struct info_setting){known[i].variable, value && *value ? value : NULL, 0};

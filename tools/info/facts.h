@@ -8,7 +8,7 @@
 
 #include "src/os/memory.h"
 
-enum { INFO_DEVICES = 64, INFO_SETTINGS = 5, INFO_TEXT = 512 };
+enum { INFO_DEVICES = 64, INFO_SETTINGS = 6, INFO_TEXT = 512 };
 
 struct info_device {
     char pci_address[32];

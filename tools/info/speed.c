@@ -88,11 +88,6 @@ static int speed_steps(int device_count) {
     return 5;
 }
 
-static void speed_other_route(struct info_speed *speed, int steps) {
-    speed_step(speed, steps, "pin_base_pages", "pin on base pages", speed_pin,
-               (struct speed_work){.bytes = speed->bytes, .flags = PINMEM_NO_HUGE_PAGES});
-}
-
 static void speed_copies(struct info_speed *speed, int device_count, void *pinned, void *pageable) {
     int steps = speed_steps(device_count);
     speed_step(speed, steps, "memcpy_to_pinned", "memcpy to pinned", speed_copy,
@@ -104,12 +99,7 @@ static void speed_copies(struct info_speed *speed, int device_count, void *pinne
 #else
 
 static int speed_steps(int device_count) {
-    return 3 + 4 * device_count;
-}
-
-static void speed_other_route(struct info_speed *speed, int steps) {
-    speed_step(speed, steps, "pin_map_and_register", "pin by map and register", speed_pin,
-               (struct speed_work){.bytes = speed->bytes, .flags = PINMEM_MAP_AND_REGISTER});
+    return 4 + 4 * device_count;
 }
 
 static void speed_copies(struct info_speed *speed, int device_count, void *pinned, void *pageable) {
@@ -141,7 +131,12 @@ void info_speed_measure(struct info_speed *speed, uint64_t can_pin, int device_c
     *speed = (struct info_speed){.bytes = bytes};
     int steps = speed_steps(device_count);
     speed_step(speed, steps, "pin", "pin", speed_pin, (struct speed_work){.bytes = bytes});
-    speed_other_route(speed, steps);
+    speed_step(speed, steps, "pin_base_pages", "pin without huge pages", speed_pin,
+               (struct speed_work){.bytes = bytes, .flags = PINMEM_NO_HUGE_PAGES});
+#ifndef PINMEM_BACKEND_HOST
+    speed_step(speed, steps, "pin_map_and_register", "pin by map and register", speed_pin,
+               (struct speed_work){.bytes = bytes, .flags = PINMEM_MAP_AND_REGISTER});
+#endif
     speed_step(speed, steps, "warm_pair", "warm malloc and free_now", speed_pairs, (struct speed_work){.bytes = 1024});
 
     void *pinned = NULL, *pageable = malloc(bytes);
