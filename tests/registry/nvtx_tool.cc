@@ -126,6 +126,7 @@ extern "C" void SetCudaMemory(uintptr_t end) {
     cuda_memory_end = end;
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): cuda.h declares it
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **data, CUdeviceptr ptr) {
     if (!cuda_memory_end) return CUDA_ERROR_NOT_INITIALIZED;
     if (count != 1 || *attributes != CU_POINTER_ATTRIBUTE_MEMORY_TYPE) return CUDA_ERROR_INVALID_VALUE;
