@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "src/grp/wait.h"
+#include "src/os/checker.h"
 #include "src/os/error.h"
 
 #define TABLE_EVERYTHING ((struct pinm_range){0, UINT64_MAX})
@@ -51,6 +52,7 @@ void pinm_table_lock(const struct pinm_grp_node *node) {
     while (error == EBUSY || error == ETIMEDOUT) {
         struct timespec until = pinm_clock_timespec(pinm_clock_read(CLOCK_REALTIME) + PINM_WAIT_NAP_NS);
         error = pthread_mutex_timedlock(mutex, &until);
+        if (error == EOWNERDEAD) pinm_checker_inherit_mutex(mutex);
     }
     if (error != EOWNERDEAD) return;
     table_recount(node);

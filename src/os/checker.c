@@ -8,6 +8,8 @@ __attribute__((weak)) void __asan_poison_memory_region(const volatile void *star
 __attribute__((weak)) void __asan_unpoison_memory_region(const volatile void *start, size_t size);
 __attribute__((weak)) void __lsan_register_root_region(const void *start, size_t size);
 __attribute__((weak)) void __lsan_unregister_root_region(const void *start, size_t size);
+__attribute__((weak)) void __tsan_mutex_pre_lock(void *mutex, unsigned flags);
+__attribute__((weak)) void __tsan_mutex_post_lock(void *mutex, unsigned flags, int recursion);
 #pragma GCC visibility pop
 /* NOLINTEND(bugprone-reserved-identifier) */
 
@@ -77,4 +79,11 @@ void pinm_checker_add_block(void *start, size_t size) {
 void pinm_checker_remove_block(void *start, size_t size) {
     if (__asan_poison_memory_region) __asan_poison_memory_region(start, size);
     checker_valgrind(CHECKER_POOL_FREE, &checker_pool, (uintptr_t)start, 0);
+}
+
+void pinm_checker_inherit_mutex(void *mutex) {
+    const unsigned try_lock = 1U << 4; /* __tsan_mutex_try_lock */
+    if (!__tsan_mutex_pre_lock) return;
+    __tsan_mutex_pre_lock(mutex, try_lock);
+    __tsan_mutex_post_lock(mutex, try_lock, 0);
 }

@@ -1,5 +1,6 @@
-/* Telling AddressSanitizer and Valgrind which pinned bytes are the user's. Either is found at run time, so the library
- * needs no rebuild and none of their headers. The calls do nothing for a checker that is absent. */
+/* Telling AddressSanitizer and Valgrind which pinned bytes are the user's, and ThreadSanitizer what it misses. Each is
+ * found at run time, so the library needs no rebuild and none of their headers. The calls do nothing for a checker that
+ * is absent. */
 #ifndef PINM_OS_CHECKER_H
 #define PINM_OS_CHECKER_H
 
@@ -15,5 +16,9 @@ void pinm_checker_remove_chunk(void *start, size_t size);
 
 void pinm_checker_add_block(void *start, size_t size);
 void pinm_checker_remove_block(void *start, size_t size);
+
+/* Call it when pthread_mutex_timedlock gives EOWNERDEAD, which ThreadSanitizer takes for a failure to lock. It needs no
+ * pinm_checker_start. */
+void pinm_checker_inherit_mutex(void *mutex);
 
 #endif

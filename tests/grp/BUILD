@@ -75,6 +75,13 @@ pinmem_test(
     deps = [":shared"],
 )
 
+pinmem_test(
+    name = "inherit_test",
+    linkopts = ["-Wl,--wrap=pthread_mutex_unlock,--wrap=pthread_mutex_timedlock"],
+    target_compatible_with = ON_HOST,
+    deps = [":ranks"],
+)
+
 cc_library(
     name = "ranks_mpi",
     srcs = ["ranks_mpi.cc"],
