@@ -1,27 +1,30 @@
 # The CMake build, for installing pinmem and for FetchContent. The tests and benchmarks are Bazel's.
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 4.4)
 
 file(STRINGS include/pinmem/status.h version REGEX "define PINMEM_VERSION ")
 string(REGEX MATCH "[0-9.]+" version "${version}")
 project(pinmem VERSION ${version} DESCRIPTION "Page-locked host memory for CUDA and HIP programs" LANGUAGES C)
-string(COMPARE EQUAL "${PROJECT_SOURCE_DIR}" "${CMAKE_SOURCE_DIR}" top_level)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 16)
+    message(FATAL_ERROR "pinmem needs GCC 16 or later, not ${CMAKE_C_COMPILER_VERSION}; set CMAKE_C_COMPILER")
+endif()
 
 set(PINMEM_BACKEND auto CACHE STRING "auto, host, cuda or hip")
 option(PINMEM_MPI "Build libpinmem_mpi, for groups on several machines" OFF)
 option(PINMEM_FORTRAN "Build the Fortran modules" "${CMAKE_Fortran_COMPILER_LOADED}")
-option(PINMEM_INSTALL "Have cmake --install install pinmem" ${top_level})
+option(PINMEM_INSTALL "Have cmake --install install pinmem" ${PROJECT_IS_TOP_LEVEL})
 
-if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND top_level)
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND PROJECT_IS_TOP_LEVEL)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo or Debug" FORCE)
 elseif(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     add_compile_options(-O2) # the build type is the parent project's to choose
 endif()
-if(NOT top_level AND NOT PINMEM_INSTALL)
+if(NOT PROJECT_IS_TOP_LEVEL AND NOT PINMEM_INSTALL)
     set_property(DIRECTORY PROPERTY EXCLUDE_FROM_ALL ON)
 endif()
 
 include(GNUInstallDirs)
-set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)

@@ -3,7 +3,7 @@
 load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 
 # For every C file. The warnings become errors in CI only, so that a newer compiler cannot break a user's build.
-C_OPTS = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion"]
+C_OPTS = ["-std=c23", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion"]
 
 LIBRARY_OPTS = C_OPTS + ["-D_GNU_SOURCE", "-fvisibility=hidden"]
 

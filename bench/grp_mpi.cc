@@ -150,13 +150,8 @@ Loop OneSum(size_t size) {
 
 void Large() {
     for (size_t size : {size_t{1} << 20, size_t{4} << 20, size_t{16} << 20, kEach}) {
-        Compare("large transfers", "readonly, " + Bytes(size), RankZero([=] {
-                    Ours::Read({0, size / 8});
-                }),
-                kPlain, RankZero([=] {
-                    Plain::Read({0, size / 8});
-                }),
-                0.9);
+        Compare("large transfers", "readonly, " + Bytes(size), RankZero([=] { Ours::Read({0, size / 8}); }), kPlain,
+                RankZero([=] { Plain::Read({0, size / 8}); }), 0.9);
         Compare("large transfers", "sum and sync, " + Bytes(size), OneSum<Ours>(size), kPlain, OneSum<Plain>(size),
                 0.9);
     }

@@ -132,8 +132,7 @@ inline std::vector<double> Time(const std::vector<Loop> &loops, double round_sec
 #if defined(__x86_64__)
 __attribute__((target_clones("avx512f", "avx2", "default")))
 #endif
-static void
-Add(double *__restrict to, const double *__restrict from, size_t count) {
+static void Add(double *__restrict to, const double *__restrict from, size_t count) {
     for (size_t i = 0; i < count; i++) to[i] += from[i];
 }
 

@@ -47,7 +47,7 @@ use_cuda_toolkit() {
     if [[ -x $root/bin/nvcc && $("$root/bin/nvcc" --version) == *"release ${wanted%.*}"* ]]; then
         export CUDA_PATH=$root PATH=$root/bin:$PATH
     else
-        root=$pinmem_cache/nvcc${wanted:=12.9}
+        root=$pinmem_cache/nvcc${wanted:=13.2}
         provide_conda "${root##*/}" "cuda-version=$wanted" cuda-nvcc-impl cuda-profiler-api cuda-nvtx-dev
         export CUDA_PATH=$root/targets/$cuda_target PATH=$root/bin:$PATH
     fi
@@ -71,6 +71,12 @@ use_hip_toolkit() {
     else
         provide_system hip/hip_version.h:libamdhip64-dev:rocm-hip-devel hipcc:hipcc
     fi
+}
+
+# Installs clang with its sanitizers' and libFuzzer's runtimes.
+provide_clang() {
+    provide_system clang-22:clang-22:clang
+    provide_system "$(clang-22 -print-resource-dir)/include/sanitizer/asan_interface.h:libclang-rt-22-dev:compiler-rt"
 }
 
 # have_gpu cuda|hip: whether that vendor's driver offers a device. /dev/dxg is WSL's.

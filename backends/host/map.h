@@ -16,8 +16,7 @@
 #ifdef __cplusplus
 extern "C"
 #endif
-    int
-    pinmem_host_madvise(void *start, size_t size, int advice) __asm__("madvise");
+    int pinmem_host_madvise(void *start, size_t size, int advice) __asm__("madvise");
 
 static inline size_t pinmem_host_page_size(void) {
     return (size_t)sysconf(_SC_PAGESIZE);

@@ -16,8 +16,7 @@ class Calls {
         : regions(Passes(Layout("mixed", count), true)[0].insert), section_(std::move(section)) {}
 
     // The best of a few rounds, for each region. `before` is not timed.
-    void Time(
-        const std::string &work, const std::function<void()> &all, const std::function<void()> &before = [] {}) {
+    void Time(const std::string &work, const std::function<void()> &all, const std::function<void()> &before = [] {}) {
         double best = 1e18;
         for (int round = 0; round < (regions.size() > 1000 ? 2 : 100); round++) {
             before();
@@ -27,8 +26,7 @@ class Calls {
     }
 
     template <class Call>
-    void TimeEach(
-        const std::string &work, Call call, const std::function<void()> &before = [] {}) {
+    void TimeEach(const std::string &work, Call call, const std::function<void()> &before = [] {}) {
         Time(
             work,
             [&] {
@@ -78,10 +76,7 @@ void TimeRegistry(Calls calls) {
     calls.TimeEach("set name", [&](size_t i) { Ok(pinmem_region_set_name(domain, ref(i), "layer.7.weight")); });
     pinmem_region_info info;
     calls.TimeEach("describe", [&](size_t i) { Ok(pinmem_region_describe(domain, regions[i].ptr, &info)); });
-    calls.Time("visit", [&] {
-        Ok(pinmem_domain_visit(
-            domain, nullptr, [](auto *, void *) { return 0; }, nullptr));
-    });
+    calls.Time("visit", [&] { Ok(pinmem_domain_visit(domain, nullptr, [](auto *, void *) { return 0; }, nullptr)); });
     calls.TimeEach("open and close a domain that is open", [&](size_t) {
         Ok(pinmem_domain_open("calls", &domain));
         Ok(pinmem_domain_close(domain));
@@ -126,10 +121,8 @@ void TimeMstx(Calls calls) {
     const auto refill = [&] { empty(), InBatches(ranges, kBatch, add); };
 
     for (const size_t batch : {size_t{1}, kBatch}) {
-        calls.Time(
-            "register " + std::to_string(batch), [&] { InBatches(ranges, batch, add); }, empty);
-        calls.Time(
-            "unregister " + std::to_string(batch), [&] { InBatches(refs, batch, remove); }, refill);
+        calls.Time("register " + std::to_string(batch), [&] { InBatches(ranges, batch, add); }, empty);
+        calls.Time("unregister " + std::to_string(batch), [&] { InBatches(refs, batch, remove); }, refill);
     }
     calls.TimeEach(
         "create the domain, register a gauge and a region",

@@ -6,7 +6,6 @@ cc_library(
         "allocators.h",
         "torch.cc",
     ],
-    copts = ["-std=c++20"],
     tags = ["manual"],
     deps = [
         "//:direct",

@@ -62,8 +62,7 @@ void TimeOnSize(size_t size, const std::string &name) {
         Check(pinmem_record_stream(block, nullptr));
         return pinmem_free_now(block);
     });
-    pair(
-        "calloc and free_now", [&] { return pinmem_calloc(&data, size, 1); }, pinmem_free_now);
+    pair("calloc and free_now", [&] { return pinmem_calloc(&data, size, 1); }, pinmem_free_now);
     pair(
         "malloc_aligned to 8 KiB and free_now", [&] { return pinmem_malloc_aligned(&data, size, 8192); },
         pinmem_free_now);

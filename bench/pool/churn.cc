@@ -84,15 +84,12 @@ void TimeChurn() {
             "Allocation", std::string("random sizes, ") + band.name, band.most <= 4 * KiB ? 4 : 2,
             [&] { return band.Make(kSteps); }, true);
     }
-    Race("Allocation", "4 buffers of repeating sizes, 100 B to 3 KB", 4, [] {
-        return Repeating({100, 512, 1500, 3000});
-    });
-    Race("Allocation", "4 buffers of repeating sizes, 10 KB to 1 MiB", 4, [] {
-        return Repeating({10000, 65536, 300000, MiB});
-    });
-    Race("Allocation", "8 buffers of repeating sizes, 1 to 256 MiB", 4, [] {
-        return Repeating({MiB, 3 * MiB, 3 * MiB, 10000000, 16 * MiB, 50000000, 64 * MiB, 256 * MiB});
-    });
+    Race("Allocation", "4 buffers of repeating sizes, 100 B to 3 KB", 4,
+         [] { return Repeating({100, 512, 1500, 3000}); });
+    Race("Allocation", "4 buffers of repeating sizes, 10 KB to 1 MiB", 4,
+         [] { return Repeating({10000, 65536, 300000, MiB}); });
+    Race("Allocation", "8 buffers of repeating sizes, 1 to 256 MiB", 4,
+         [] { return Repeating({MiB, 3 * MiB, 3 * MiB, 10000000, 16 * MiB, 50000000, 64 * MiB, 256 * MiB}); });
 
     for (size_t slots : {1000, 10000, 100000, 1000000}) {
         for (Band band : {Band{"64 B to 4 KiB", 64, 4 * KiB, slots}, Band{"4 to 6 KiB", 4 * KiB, 6 * KiB, slots}}) {

@@ -79,16 +79,14 @@ void MeasureFootprints() {
     });
     Measure("6 buffers that each take one of 4 sizes", 1.4, 4, [](uint64_t seed) {
         static constexpr size_t kSizes[] = {100000, 5000000, 17 * MiB, 100000000};
-        return Script(
-            6, kSteps, [](size_t, size_t, auto &random) { return kSizes[random() % 4]; }, seed);
+        return Script(6, kSteps, [](size_t, size_t, auto &random) { return kSizes[random() % 4]; }, seed);
     });
     Measure("a growing buffer, freed first", 1.5, 1, [](uint64_t) { return Growing(1); });
     Measure("a growing buffer, copied over", 1.5, 1, [](uint64_t) { return Growing(2); });
     Measure("blocks of 2.08 GiB", 1.01, 1,
             [](uint64_t) { return Script(2, 8, [](size_t, size_t, auto &) { return 208 * GiB / 100; }); });
-    Measure("100000 blocks of 64 B to 4 KiB", 1.12, 1, [](uint64_t) {
-        return Band{"", 64, 4 * KiB, 100000}.Make(10 * kSteps);
-    });
+    Measure("100000 blocks of 64 B to 4 KiB", 1.12, 1,
+            [](uint64_t) { return Band{"", 64, 4 * KiB, 100000}.Make(10 * kSteps); });
     Measure("phases of different sizes", 0, 2, [](uint64_t seed) {
         return Script(
             256, kSteps,
@@ -99,12 +97,10 @@ void MeasureFootprints() {
             seed);
     });
     Measure("200 sizes that are whole pages", 0, 2, [](uint64_t seed) {
-        return Script(
-            1024, kSteps, [](size_t, size_t, auto &random) { return (1 + random() % 200) * 4096; }, seed);
+        return Script(1024, kSteps, [](size_t, size_t, auto &random) { return (1 + random() % 200) * 4096; }, seed);
     });
-    Measure("any size from 64 B to 16 MiB", 0, 2, [](uint64_t seed) {
-        return Band{"", 64, 16 * MiB, 512}.Make(kSteps, seed);
-    });
+    Measure("any size from 64 B to 16 MiB", 0, 2,
+            [](uint64_t seed) { return Band{"", 64, 16 * MiB, 512}.Make(kSteps, seed); });
 
     for (const auto &[section, rows] : later) {
         for (const bench::Row &row : rows) bench::Print(row);

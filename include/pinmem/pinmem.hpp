@@ -226,6 +226,6 @@ unique_ptr<T, Free> make_unique_for_overwrite(std::size_t count, pinmem_pool *po
                           [](auto *block, std::size_t n) { std::uninitialized_default_construct_n(block, n); });
 }
 
-}  // namespace PINMEM_TYPES
+}  // namespace pinmem PINMEM_TYPES
 
 #endif

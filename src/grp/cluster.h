@@ -11,7 +11,7 @@ struct pinm_cluster {
     struct pinm_cluster_rank {
         int leader; /* the lowest rank of its node */
         int local_rank;
-    } * ranks;
+    } *ranks;
     void *boards; /* the window */
     struct pinm_staging staging;
 

@@ -13,7 +13,7 @@ struct pinm_combiner {
     struct pinm_combine_owner {
         struct pinm_range bounds; /* around its entries */
         bool contended;           /* the last try at sending them met another claim */
-    } * owners;
+    } *owners;
     size_t entries, doubles;
     struct pinm_range lost; /* a sum that has run into damage and that no sync has reported */
 };

@@ -9,11 +9,10 @@ struct pinm_link {
     struct pinm_link *prev, *next;
 };
 
-#define PINM_LIST_INIT(list) \
-    { &(list), &(list) }
+#define PINM_LIST_INIT(list) {&(list), &(list)}
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): `type` is a type */
-#define PINM_ITEM_OF(link, type, member) ((type *)(void *)((char *)(link)-offsetof(type, member)))
+#define PINM_ITEM_OF(link, type, member) ((type *)(void *)((char *)(link) - offsetof(type, member)))
 
 /* The body may remove or free `link`. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): `link` is a name */

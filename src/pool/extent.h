@@ -16,7 +16,7 @@
 #define PINM_STORE(object, value) atomic_store_explicit(&(object), value, memory_order_relaxed)
 #define PINM_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define PINM_MAX(a, b) ((a) > (b) ? (a) : (b))
-#define PINM_ROUND_UP(value, power_of_two) (((value) + ((power_of_two)-1)) & ~((size_t)(power_of_two)-1))
+#define PINM_ROUND_UP(value, power_of_two) (((value) + ((power_of_two) - 1)) & ~((size_t)(power_of_two) - 1))
 
 /* Compilers use x86's instruction only when told that the processor has it. Every 64-bit one accepts it. */
 #ifdef __x86_64__

@@ -31,7 +31,6 @@ __attribute__((weak))
 #else
 #define PINM_OBSERVER() pinm_observer_attached()
 #endif
-const struct pinm_observer *
-pinm_observer_attached(void);
+const struct pinm_observer *pinm_observer_attached(void);
 
 #endif

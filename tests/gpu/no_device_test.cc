@@ -22,9 +22,7 @@ class NoDevice : public testing::Test {
 #endif
     }
 
-    void SetUp() override {
-        ASSERT_EQ(DeviceCount(), 0);
-    }
+    void SetUp() override { ASSERT_EQ(DeviceCount(), 0); }
 
     void *ptr_ = this;
 };

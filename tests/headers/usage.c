@@ -1,4 +1,4 @@
-/* Every allocator with every type that it takes. It is compiled as C11 and as C++17, and never run. */
+/* Every allocator with every type that it takes. It is compiled as C and as C++, and never run. */
 #include <pinmem/direct.h>
 #include <pinmem/pinmem.h>
 

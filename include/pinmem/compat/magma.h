@@ -81,9 +81,8 @@ static inline bool pinmem_magma_is_foreign(const void *ptr, pinmem_status status
 #ifdef __cplusplus
 extern "C"
 #endif
-    __attribute__((weak, visibility("default"))) magma_int_t
-    pinmem_magma_own_free(void *ptr, const char *func, const char *file,
-                          int line) __asm__("magma_free_pinned_internal");
+    __attribute__((weak, visibility("default"))) magma_int_t pinmem_magma_own_free(
+        void *ptr, const char *func, const char *file, int line) __asm__("magma_free_pinned_internal");
 
 /* It also takes what MAGMA itself allocated, for a file that does not include this header. */
 PINMEM_MAGMA_INLINE magma_int_t pinmem_magma_free(void *ptr, const char *func, const char *file, int line) {
