@@ -56,7 +56,7 @@ void Contest(const std::string &section, const std::string &work, double target,
     }
     std::vector<double> times;
     for (std::vector<double> &own : turns) {
-        std::sort(own.begin(), own.end());
+        std::ranges::sort(own);
         times.push_back(own[kTurns / 2]);
     }
     if (entrants.size() == 1) return Print({section, work, "ns", times[0], "", 0, 0});

@@ -125,7 +125,7 @@ void Mp2(int passes) {
     std::vector<Block> blocks(100);
     size_t first = 0;
     for (Block &block : blocks) first += (block = {first, 125 + random() % 9876}).count;
-    std::shuffle(blocks.begin(), blocks.end(), random);
+    std::ranges::shuffle(blocks, random);
     const std::vector<double> ns = Phases(blocks, passes, true);
     Report({section, work, "us", ns[0] / 1e3, kArrays, ns[2] / 1e3, 2});
     Report({section, work, "us", ns[0] / 1e3, kPlain, ns[1] / 1e3, 0});

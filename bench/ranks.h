@@ -41,7 +41,7 @@ inline bool Launch(int count, std::vector<std::string> words, const char *argume
     if (geteuid() == 0) words.emplace_back("--allow-run-as-root");
     words.insert(words.end(), {std::filesystem::read_symlink("/proc/self/exe"), argument ? argument : ""});
     std::vector<char *> argv(words.size() + 1);
-    std::transform(words.begin(), words.end(), argv.begin(), [](std::string &word) { return word.data(); });
+    std::ranges::transform(words, argv.begin(), [](std::string &word) { return word.data(); });
     pid_t pid;
     int status = 1;
     if (posix_spawnp(&pid, argv[0], nullptr, nullptr, argv.data(), environ) == 0) waitpid(pid, &status, 0);
@@ -68,7 +68,7 @@ inline void Start(int argc, char **argv) {
 }
 
 inline bool Wanted(const std::string &section, const std::string &work) {
-    return (section + ": " + work).find(filter) != std::string::npos;
+    return (section + ": " + work).contains(filter);
 }
 
 inline void Report(const Row &row) {
@@ -122,7 +122,7 @@ inline std::vector<double> Time(const std::vector<Loop> &loops, double round_sec
     }
     std::vector<double> medians;
     for (std::vector<double> &each : samples) {
-        std::sort(each.begin(), each.end());
+        std::ranges::sort(each);
         medians.push_back(each[each.size() / 2]);
     }
     return medians;

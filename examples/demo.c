@@ -32,9 +32,9 @@ static void round_trip(void *out, const void *in, size_t size) {
 static void round_trip(void *out, const void *in, size_t size) {
     static void *device;
     gpuError_t error = device ? gpuSuccess : gpuMalloc(&device, MOST_PIECE);
-    if (!error) error = gpuMemcpyAsync(device, in, size, gpuMemcpyHostToDevice, NULL);
-    if (!error) error = gpuMemcpyAsync(out, device, size, gpuMemcpyDeviceToHost, NULL);
-    if (!error) error = gpuStreamSynchronize(NULL);
+    if (!error) error = gpuMemcpyAsync(device, in, size, gpuMemcpyHostToDevice, nullptr);
+    if (!error) error = gpuMemcpyAsync(out, device, size, gpuMemcpyDeviceToHost, nullptr);
+    if (!error) error = gpuStreamSynchronize(nullptr);
     if (error) fail("a copy failed", gpuGetErrorString(error));
 }
 #endif
@@ -118,13 +118,13 @@ static struct input open_input(const char *path) {
     const char *folder = getenv("BUILD_WORKING_DIRECTORY");
     if (folder && chdir(folder) != 0) fail(folder, strerror(errno));
     struct input input = {path ? path : "a generated file", path ? open(path, O_RDONLY | O_NONBLOCK) : generate_file(),
-                          0, NULL};
+                          0, nullptr};
     struct stat status;
     if (input.fd < 0 || fstat(input.fd, &status) != 0) fail(input.name, strerror(errno));
     if (!S_ISREG(status.st_mode)) fail(input.name, "it is not a regular file, and the demo reads its input twice");
     if (!status.st_size) fail(input.name, "it is empty, so there is nothing to stream");
     input.size = (size_t)status.st_size;
-    input.contents = mmap(NULL, input.size, PROT_READ, MAP_SHARED | MAP_POPULATE, input.fd, 0);
+    input.contents = mmap(nullptr, input.size, PROT_READ, MAP_SHARED | MAP_POPULATE, input.fd, 0);
     if (input.contents == MAP_FAILED) fail(input.name, strerror(errno));
     return input;
 }
@@ -137,7 +137,7 @@ int main(int argc, char **argv) {
     }
     const struct allocator pool = {"pool", pinmem_malloc, pinmem_free_now};
     const struct allocator direct = {"direct pinning", pinmem_direct_malloc, pinmem_direct_free};
-    const struct input input = open_input(argc == 2 ? argv[1] : NULL);
+    const struct input input = open_input(argc == 2 ? argv[1] : nullptr);
 
     /* Starts the runtime, so that neither pass pays for that. */
     void *first;
@@ -148,8 +148,8 @@ int main(int argc, char **argv) {
     printf("Streaming %s, %zu bytes, on the %s backend\n", input.name, input.size, pinmem_backend_name());
     const struct pass pooled = stream_file(&input, &pool);
     pinmem_stats stats;
-    check(&pool, pinmem_pool_stats(NULL, &stats));
-    check(&pool, pinmem_pool_trim(NULL, 0));
+    check(&pool, pinmem_pool_stats(nullptr, &stats));
+    check(&pool, pinmem_pool_trim(nullptr, 0));
     const struct pass plain = stream_file(&input, &direct);
 
     printf(

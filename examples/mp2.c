@@ -198,7 +198,7 @@ int main(int argc, char **argv) {
         if (fork() == 0) rank = next;
     }
     pinmem_grp *grp;
-    check(ranks ? pinmem_grp_open(name, rank, ranks, NULL, &grp) : pinmem_grp_open_env(name, NULL, &grp));
+    check(ranks ? pinmem_grp_open(name, rank, ranks, nullptr, &grp) : pinmem_grp_open_env(name, nullptr, &grp));
     int status = run(grp);
     for (int child; wait(&child) > 0;) status |= child != 0;
     return status;

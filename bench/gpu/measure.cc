@@ -70,7 +70,7 @@ std::vector<double> Medians(const Scale &scale, const std::vector<std::function<
     }
     std::vector<double> medians;
     for (std::vector<double> &own : samples) {
-        std::sort(own.begin(), own.end());
+        std::ranges::sort(own);
         medians.push_back(own[own.size() / 2]);
     }
     return medians;

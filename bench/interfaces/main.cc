@@ -90,7 +90,7 @@ double NsPerPair(Loop *loop, const std::vector<int32_t> &counts) {
 }
 
 double Median(std::vector<double> times) {
-    std::sort(times.begin(), times.end());
+    std::ranges::sort(times);
     return times[times.size() / 2];
 }
 

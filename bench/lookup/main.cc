@@ -10,8 +10,7 @@ bool any_selected;
 }  // namespace
 
 bool bench::Selected(const std::string &name) {
-    const bool selected = std::all_of(words.begin(), words.end(),
-                                      [&](const std::string &word) { return name.find(word) != std::string::npos; });
+    const bool selected = std::ranges::all_of(words, [&](const std::string &word) { return name.contains(word); });
     any_selected |= selected;
     return selected;
 }

@@ -38,9 +38,9 @@ std::vector<Pass> Passes(const std::vector<pinmem_range> &regions, bool shuffled
             pass.remove.push_back(pinmem_ref_pointer(region.ptr));
         }
         if (!shuffled) continue;
-        std::shuffle(pass.insert.begin(), pass.insert.end(), random);
-        std::shuffle(pass.find.begin(), pass.find.end(), random);
-        std::shuffle(pass.remove.begin(), pass.remove.end(), random);
+        std::ranges::shuffle(pass.insert, random);
+        std::ranges::shuffle(pass.find, random);
+        std::ranges::shuffle(pass.remove, random);
     }
     return passes;
 }

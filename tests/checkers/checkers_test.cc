@@ -26,7 +26,7 @@ TEST(AddressSanitizer, ReportsAnOverflowOfOneByteAndAUseAfterFreeAtAnySize) {
     for (const std::string how : {"overflow ", "stale "}) {
         for (const char *size : kSizes) {
             const Outcome outcome = Execute("ASAN_OPTIONS=symbolize=0 tests/checkers/asan_probe " + how + size);
-            EXPECT_NE(outcome.output.find("WRITE of size 1"), std::string::npos) << how << size << outcome.output;
+            EXPECT_TRUE(outcome.output.contains("WRITE of size 1")) << how << size << outcome.output;
         }
     }
 }
@@ -40,8 +40,8 @@ TEST(Valgrind, ReportsAnOverflowOfOneByteAndAUseAfterFreeAtAnySize) {
     for (std::string arguments : {"overflow", "stale"}) {
         for (const char *size : kSizes) arguments.append(" ").append(size);
         const Outcome outcome = Execute(kValgrind + arguments);
-        EXPECT_NE(outcome.output.find("Invalid write of size 1"), std::string::npos) << outcome.output;
-        EXPECT_NE(outcome.output.find("ERROR SUMMARY: 9 errors"), std::string::npos) << outcome.output;
+        EXPECT_TRUE(outcome.output.contains("Invalid write of size 1")) << outcome.output;
+        EXPECT_TRUE(outcome.output.contains("ERROR SUMMARY: 9 errors")) << outcome.output;
     }
 }
 

@@ -87,7 +87,7 @@ size_t DeviceBuffer::Count(int value, gpuStream_t stream) const {
     std::vector<unsigned char> bytes(size_);
     EXPECT_GPU(gpuMemcpyAsync(bytes.data(), data_, size_, gpuMemcpyDeviceToHost, stream));
     EXPECT_GPU(gpuStreamSynchronize(stream));
-    return static_cast<size_t>(std::count(bytes.begin(), bytes.end(), value));
+    return static_cast<size_t>(std::ranges::count(bytes, value));
 }
 
 Capture::Capture(gpuStream_t stream, gpuStreamCaptureMode mode)

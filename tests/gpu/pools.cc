@@ -34,7 +34,7 @@ pinmem_pool *DevicePoolTest::NewPool(unsigned flags, size_t limit, size_t reserv
 }
 
 pinmem_status DevicePoolTest::Destroy(pinmem_pool *pool) {
-    pools_.erase(std::find(pools_.begin(), pools_.end(), pool));
+    std::erase(pools_, pool);
     return pinmem_pool_destroy(pool);
 }
 

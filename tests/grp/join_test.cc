@@ -90,7 +90,7 @@ void AwaitSockets(const std::string &name, int wanted) {
     for (int count = 0; count < wanted; Sleep(1)) {
         std::ifstream sockets("/proc/net/unix");
         count = 0;
-        for (std::string line; std::getline(sockets, line);) count += line.find(name) != std::string::npos;
+        for (std::string line; std::getline(sockets, line);) count += line.contains(name);
     }
 }
 
@@ -277,7 +277,7 @@ TEST(Leaving, ReturnsEveryFileAndMappingOnceItsThreadsHaveEnded) {
         JoinAndCheck("another", 0, 1);
     }).join();
     EXPECT_EQ(files(), before);
-    EXPECT_EQ(Slurp("/proc/self/maps").find("pinmem-grp"), std::string::npos);
+    EXPECT_FALSE(Slurp("/proc/self/maps").contains("pinmem-grp"));
 }
 
 TEST(Fork, TheChildIsRefusedAndTheRankLivesOn) {
@@ -331,8 +331,7 @@ TEST(Size, IsReservedInAPrivateFileAndTheOldPagesAreReturned) {
         ASSERT_OK(pinmem_grp_set_localsize(grp, bytes));
         struct stat file = {};
         for (const auto &fd : std::filesystem::directory_iterator("/proc/self/fd")) {
-            if (std::filesystem::read_symlink(fd).string().find("pinmem-grp-data") != std::string::npos)
-                stat(fd.path().c_str(), &file);
+            if (std::filesystem::read_symlink(fd).string().contains("pinmem-grp-data")) stat(fd.path().c_str(), &file);
         }
         EXPECT_EQ(file.st_mode & 0777, 0600U);
         EXPECT_EQ(static_cast<size_t>(file.st_blocks) * 512, bytes);
@@ -358,7 +357,7 @@ TEST(Pinning, IsAskedForOnTheHostAndShowsInTheReport) {
             EXPECT_EQ(pinmem_device_pointer(pinmem_grp_localdata(grp), &device),
                       flags ? PINMEM_OK : PINMEM_ERR_INVALID_PTR);
             const char *line = flags ? "16 KiB on this node of 4, pinned" : "16 KiB on this node of 4, not pinned";
-            EXPECT_NE(Printed(pinmem_report).find(line), std::string::npos);
+            EXPECT_TRUE(Printed(pinmem_report).contains(line));
         });
     }
 }

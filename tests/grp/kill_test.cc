@@ -25,10 +25,10 @@ pinmem_grp *Open(const std::string &name, int rank, int nranks, size_t bytes, pi
 
 void ExpectNothingLeft(const std::string &name) {
     std::ifstream sockets("/proc/net/unix");
-    for (std::string line; std::getline(sockets, line);) EXPECT_EQ(line.find(name), std::string::npos) << line;
+    for (std::string line; std::getline(sockets, line);) EXPECT_FALSE(line.contains(name)) << line;
     std::error_code absent;
     for (const auto &file : std::filesystem::directory_iterator("/dev/shm", absent)) {
-        EXPECT_EQ(file.path().string().find("pinmem"), std::string::npos) << file.path();
+        EXPECT_FALSE(file.path().string().contains("pinmem")) << file.path();
     }
 }
 

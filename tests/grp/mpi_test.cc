@@ -159,8 +159,7 @@ TEST(Mpi, DamageThatMovesToAnotherSlotDuringALookIsStillSeen) {
             calls.write = [](void *cookie, const char *text, size_t size) {
                 auto &[group, printed] = *static_cast<decltype(stream) *>(cookie);
                 printed.append(text, size);
-                if (printed.find("held by rank 2") != std::string::npos)
-                    EXPECT_OK(pinmem_grp_clear_damage(group, 0, 8));
+                if (printed.contains("held by rank 2")) EXPECT_OK(pinmem_grp_clear_damage(group, 0, 8));
                 return static_cast<ssize_t>(size);
             };
             FILE *out = fopencookie(&stream, "w", calls);

@@ -67,7 +67,7 @@ inline std::string Printed(pinmem_grp *grp) {
 
 // Returns once the group shows this line. Across nodes it shows the claims on the caller's own bytes.
 inline void AwaitPrinted(pinmem_grp *grp, const std::string &line) {
-    while (Printed(grp).find(line) == std::string::npos) {
+    while (!Printed(grp).contains(line)) {
         EXPECT_OK(pinmem_grp_catchup(grp));
         std::this_thread::yield();
     }

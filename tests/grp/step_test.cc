@@ -36,7 +36,7 @@ void OnSignal(int number, siginfo_t * /*info*/, void *context) {
 void DieAfter(int writes) {
     std::ifstream maps("/proc/self/maps");
     for (std::string line; std::getline(maps, line);) {
-        if (line.find("pinmem-grp") == std::string::npos) continue;
+        if (!line.contains("pinmem-grp")) continue;
         const uintptr_t start = std::stoul(line, nullptr, 16),
                         end = std::stoul(line.substr(line.find('-') + 1), nullptr, 16);
         mappings.emplace_back(reinterpret_cast<void *>(start), end - start);
@@ -124,7 +124,7 @@ TEST(Kill, BeforeEachWriteInTurnEveryBlockIsRightOrDamaged) {
             for (size_t at = 8192; at < kBytes; at += 8192)
                 EXPECT_FAILS(pinmem_grp_put(grp, at, 1, "x"), PINMEM_ERR_DEADLOCK, "");
         }
-        EXPECT_EQ(Printed(grp).find(" by rank "), std::string::npos);
+        EXPECT_FALSE(Printed(grp).contains(" by rank "));
         EXPECT_OK(pinmem_grp_close(grp));
     }
     for (int index = 0; index < kSteps - 1; index++) EXPECT_GT(damages[index], 1) << "block " << index;

@@ -90,7 +90,7 @@ TEST(Program, LeavesTheReportsFileAloneAndKeepsItsNameAsText) {
     const std::string path = testing::TempDir() + "a \"b\"\\\n\033é";
     std::ofstream(path) << "an earlier run's";
     EXPECT_EQ(Info("--json", "PINMEM_REPORT='" + path + "'").Parsed()["settings"]["PINMEM_REPORT"], path);
-    EXPECT_EQ(Info("", "PINMEM_REPORT='" + path + "'").out.find('\033'), std::string::npos);
+    EXPECT_FALSE(Info("", "PINMEM_REPORT='" + path + "'").out.contains('\033'));
     EXPECT_EQ(Contents(path), "an earlier run's");
 }
 

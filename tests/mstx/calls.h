@@ -23,7 +23,7 @@ class Mstx : public testing::Test {
         testing::internal::CaptureStderr();
         return text;
     }
-    static long Lines(const std::string &text) { return std::count(text.begin(), text.end(), '\n'); }
+    static long Lines(const std::string &text) { return std::ranges::count(text, '\n'); }
 
     static mstxMemVirtualRangeDesc_t Range(uint64_t start, uint64_t size) { return {UINT32_MAX, At(start), size}; }
     static mstxMemRegionRef_t Ref(uint64_t start) { return {MSTX_MEM_REGION_REF_TYPE_POINTER, {At(start)}}; }

@@ -108,8 +108,7 @@ TEST_F(Mstx, RandomOverlappingHeapsAndRegionsAgreeWithAList) {
         const size_t heap = random() % 4, victim = random() % 60;
         if (heap && random() % 50 == 0) {
             mstxMemHeapUnregister(domain, heaps[heap]);
-            live.erase(std::remove_if(live.begin(), live.end(), [&](Live one) { return one.heap == heap; }),
-                       live.end());
+            std::erase_if(live, [&](Live one) { return one.heap == heap; });
             ASSERT_NE(heaps[heap] = Heap(0, 500), nullptr);
         } else if (victim >= live.size()) {
             Live added = {random() % 40 * 10, 1 + random() % 30, heap, nullptr};
@@ -129,8 +128,8 @@ TEST_F(Mstx, RandomOverlappingHeapsAndRegionsAgreeWithAList) {
         for (uint64_t at = 0; at < 400; at += 10) {
             pinmem_range range;
             if (pinmem_region_find(Registry(), At(at), &range) != PINMEM_OK) continue;
-            EXPECT_TRUE(std::any_of(live.begin(), live.end(),
-                                    [&](Live one) { return At(one.start) == range.ptr && one.size == range.size; }));
+            EXPECT_TRUE(std::ranges::any_of(
+                live, [&](Live one) { return At(one.start) == range.ptr && one.size == range.size; }));
         }
         for (const Live &one : live)
             EXPECT_TRUE(Shown(one.start) || (one.size > 10 && Shown(one.start + 10)) ||
@@ -142,7 +141,7 @@ TEST_F(Mstx, OverlapsThatAreNeverUnregisteredDoNotPileUp) {
     Heap(0, 4096);
     mstxMemHeapHandle_t again = Heap(0, 4096);
     const std::vector<mstxMemRegionHandle_t> handles = Register(again, {4200, Range(64, 64)});
-    EXPECT_EQ(std::count(handles.begin(), handles.end(), nullptr), 0);
+    EXPECT_EQ(std::ranges::count(handles, nullptr), 0);
     const std::string messages = TakeMessages();
     EXPECT_THAT(messages, HasSubstr("over 4096 overlapping ranges"));
     EXPECT_EQ(Lines(messages), 10);
@@ -172,8 +171,8 @@ TEST_F(Mstx, ABadItemIsSkippedWithOneLineAndTheRestApply) {
 TEST_F(Mstx, EachBadCallGetsOneLine) {
     const auto said = [](const char *words) {
         const std::string text = TakeMessages();
-        return Lines(text) == 1 && text.find(words) != std::string::npos ? testing::AssertionSuccess()
-                                                                         : testing::AssertionFailure() << text;
+        return Lines(text) == 1 && text.contains(words) ? testing::AssertionSuccess()
+                                                        : testing::AssertionFailure() << text;
     };
     const mstxMemVirtualRangeDesc_t range = Range(64, 64);
     mstxMemHeapDesc_t heap = {};
@@ -222,7 +221,7 @@ TEST_F(Mstx, RunningOutOfMemoryGivesANullHandleAndLosesNothingElse) {
             if ((domain = mstxDomainCreateA("short"))) mstxMemRegionsRegister(domain, &batch);
             fired = fault.fired();
         }
-        EXPECT_EQ(TakeMessages().find("out of ordinary memory") == std::string::npos, handles[0] && handles[1]);
+        EXPECT_EQ(!TakeMessages().contains("out of ordinary memory"), handles[0] && handles[1]);
         EXPECT_EQ(Shown(0), handles[0] ? 10 : handles[1] ? 20 : 0);
     }
     EXPECT_GT(n, 5);

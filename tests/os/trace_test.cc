@@ -79,7 +79,7 @@ TEST(Trace, NamesStayText) {
     ASSERT_EQ(events.size(), 102U);
     EXPECT_EQ(events[0]["name"].asString(), awkward);
     EXPECT_EQ(events[1]["name"].asString(), R"(\xff \xc0\x80 \xed\xa0\x80 \xe6\xbc)");
-    EXPECT_NE(events[2]["name"].asString().find("\1..."), std::string::npos);
+    EXPECT_TRUE(events[2]["name"].asString().contains("\1..."));
     EXPECT_STREQ(PINM_QUOTE("a\nb"), R"("a\u000ab")");
 }
 

@@ -15,7 +15,7 @@ void Retry(const std::function<pinmem_status()> &call) {
     const pinmem_status status = call();
     if (status == PINMEM_OK) return;
     EXPECT_TRUE(status == PINMEM_ERR_NO_MEMORY || status == PINMEM_ERR_LIMIT) << pinmem_last_error();
-    EXPECT_NE(std::string(pinmem_last_error()).find(';'), std::string::npos) << "no remedy: " << pinmem_last_error();
+    EXPECT_TRUE(std::string(pinmem_last_error()).contains(';')) << "no remedy: " << pinmem_last_error();
     EXPECT_OK(call());
 }
 

@@ -87,7 +87,7 @@ TEST_F(Limits, EveryGapIsTriedBeforeARefusal) {
     constexpr size_t kSize = 4 * KiB + 256;
     Pool pool(3 * MiB, 3 * MiB);
     std::vector<void *> blocks = Fill(pool, kSize);
-    std::sort(blocks.begin(), blocks.end());
+    std::ranges::sort(blocks);
     void *aligned = std::exchange(blocks[0], nullptr), *found;
     FreeAll({aligned});
     ASSERT_OK(pinmem_pool_trim(pool, SIZE_MAX));

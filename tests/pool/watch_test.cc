@@ -18,9 +18,9 @@ std::string Contents(const std::string &path) {
 }
 
 testing::AssertionResult Holds(const std::string &text, const std::string &words) {
-    return text.find(words) != std::string::npos ? testing::AssertionSuccess()
-                                                 : testing::AssertionFailure() << "no \"" << words << "\" in:\n"
-                                                                               << text;
+    return text.contains(words) ? testing::AssertionSuccess()
+                                : testing::AssertionFailure() << "no \"" << words << "\" in:\n"
+                                                              << text;
 }
 
 TEST_F(Report, ShowsPoolsWastePinsAndEveryLiveBlock) {

@@ -142,7 +142,7 @@ TEST(RegistryReport, ListsHeapsAndLiveRegionsWithTheirNamesQuoted) {
 std::string ReportAround(const std::string &words, std::function<void()> action) {
     std::string text;
     std::function<void(const char *, size_t)> take = [&](const char *bytes, size_t size) {
-        if (text.append(bytes, size).find(words) != std::string::npos && action) std::exchange(action, nullptr)();
+        if (text.append(bytes, size).contains(words) && action) std::exchange(action, nullptr)();
     };
     cookie_io_functions_t functions{};
     functions.write = [](void *cookie, const char *bytes, size_t size) {

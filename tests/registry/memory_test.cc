@@ -11,8 +11,8 @@ constexpr size_t kCount = 20000;
 
 TEST(RegistrySize, StaysUnder128BytesARegionInAnyOrder) {
     std::vector<std::vector<pinmem_range>> orders(4, Ranges(1, uint64_t{1} << 45, uint64_t{1} << 44, kCount));
-    std::reverse(orders[1].begin(), orders[1].end());
-    std::shuffle(orders[2].begin(), orders[2].end(), std::mt19937(1));
+    std::ranges::reverse(orders[1]);
+    std::ranges::shuffle(orders[2], std::mt19937(1));
     std::reverse(orders[3].begin() + 14, orders[3].end());  // downwards, towards a full leaf
     for (const std::vector<pinmem_range> &ranges : orders) {
         pinmem_domain *domain;
@@ -44,7 +44,7 @@ TEST_F(RegistryMemory, IsReusedAroundScatteredSurvivors) {
         const std::vector<pinmem_range> ranges = Ranges(round << 40, 64, 64, kCount / 10);
         ASSERT_OK(Register(0, ranges));
         std::vector<pinmem_region_ref> refs = Refs(ranges);
-        std::shuffle(refs.begin(), refs.end(), random);
+        std::ranges::shuffle(refs, random);
         for (size_t i = refs.size() / 10; i < refs.size(); i++) ASSERT_OK(Unregister({refs[i]}));
         ASSERT_LE(RegionBytes(domain), 128 * (live + refs.size()));
         live += refs.size() / 10;

@@ -32,7 +32,7 @@ class RegistryRace : public InDomain {
         for (uint64_t cell = first; cell < kCells; cell += step) {
             if (cell % kSteady) ranges.push_back({At(cell * kCell), 16});
         }
-        if (random() % 4) std::shuffle(ranges.begin(), ranges.end(), random);
+        if (random() % 4) std::ranges::shuffle(ranges, random);
         for (size_t at = 0, count; at < ranges.size(); at += count) {
             count = std::min<size_t>(ranges.size() - at, random() % 2 ? 1 : random() % 40);
             ASSERT_OK(pinmem_regions_register(domain, 0, &ranges[at], count, nullptr));
@@ -44,7 +44,7 @@ class RegistryRace : public InDomain {
             ASSERT_EQ(Register(0, doomed), PINMEM_ERR_OVERLAP);
             ASSERT_EQ(Unregister({pinmem_ref_pointer(At(steady)), pinmem_ref_handle(0)}), PINMEM_ERR_NOT_FOUND);
         }
-        if (random() % 4) std::shuffle(ranges.begin(), ranges.end(), random);
+        if (random() % 4) std::ranges::shuffle(ranges, random);
         for (const pinmem_region_ref &ref : Refs(ranges)) ASSERT_OK(pinmem_regions_unregister(domain, &ref, 1));
     }
 

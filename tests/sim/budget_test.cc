@@ -19,7 +19,7 @@ constexpr size_t kHugePage = 2 * kMiB;
 size_t Resident(char *start, size_t size) {
     std::vector<unsigned char> pages(size / PageSize());
     if (mincore(start, size, pages.data()) != 0) return 0;
-    return PageSize() * static_cast<size_t>(std::count(pages.begin(), pages.end(), 1));
+    return PageSize() * static_cast<size_t>(std::ranges::count(pages, 1));
 }
 
 // What /proc/self/smaps lists as VmFlags for the mapping around an address.
@@ -67,7 +67,7 @@ TEST_F(Budget, ThousandsOfLargeBlocksOfNearlyOneSizeStayApartAlignedAndTight) {
     void *absurd = nullptr;
     EXPECT_EQ(pinmem_malloc(&absurd, SIZE_MAX - 1), PINMEM_ERR_LIMIT);
 
-    std::sort(blocks.begin(), blocks.end());
+    std::ranges::sort(blocks);
     size_t live = blocks.back().second;
     for (size_t i = 0; i + 1 < blocks.size(); live += blocks[i++].second) {
         ASSERT_LE(blocks[i].first + blocks[i].second, blocks[i + 1].first);
@@ -146,7 +146,7 @@ TEST_F(Budget, MappedChunksArePrefaultedAndAskForHugePagesUnlessToldNotTo) {
     for (bool huge : {true, false}) {
         char *block = Malloc(kSize, NewPool(PINMEM_MAP_AND_REGISTER | (huge ? 0 : PINMEM_NO_HUGE_PAGES)));
         EXPECT_EQ(Resident(block, kSize), kSize);
-        EXPECT_EQ(MappingFlags(block).find(" hg") != std::string::npos, huge && possible) << MappingFlags(block);
+        EXPECT_EQ(MappingFlags(block).contains(" hg"), huge && possible) << MappingFlags(block);
         EXPECT_OK(pinmem_free_now(block));
     }
 }
@@ -162,7 +162,7 @@ TEST_F(Budget, TheEnvironmentCanSwitchHugePagesOff) {
         options.flags = PINMEM_MAP_AND_REGISTER;
         pinmem_pool *pool = nullptr;
         ASSERT_OK(pinmem_pool_create(&options, &pool));
-        EXPECT_EQ(MappingFlags(Malloc(8 * kMiB, pool)).find(" hg"), std::string::npos);
+        EXPECT_FALSE(MappingFlags(Malloc(8 * kMiB, pool)).contains(" hg"));
     });
 }
 

@@ -56,7 +56,7 @@ int EndCapture(void *handle, Graph **graph) {
     Lock lock(engine.mutex);
     Capture capture = stream->capture.exchange(Capture::kNone);
     if (capture == Capture::kNone) return kIllegalState;
-    engine.capturing.erase(std::find(engine.capturing.begin(), engine.capturing.end(), stream));
+    std::erase(engine.capturing, stream);
     engine.any_capture = !engine.capturing.empty();
     *graph = capture == Capture::kActive ? new Graph(std::move(stream->captured)) : nullptr;
     return *graph ? kSuccess : kCaptureInvalidated;

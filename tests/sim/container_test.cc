@@ -58,7 +58,7 @@ TEST(Container, TheDefaultLimitReadsTheMountsRootInCgroupVersion1) {
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names
 extern "C" int __real_open(const char *path, int flags, ...);
 extern "C" int __wrap_open(const char *path, int flags, ...) {
-    if (played_root && std::string_view(path).find("/cgroup") != std::string_view::npos) {
+    if (played_root && std::string_view(path).contains("/cgroup")) {
         return __real_open((*played_root + path).c_str(), flags);
     }
     va_list arguments;

@@ -48,8 +48,7 @@ void ResetDevice(int device) {
     }
     state.streams.clear();
     auto &capturing = engine.capturing;
-    capturing.erase(std::remove_if(capturing.begin(), capturing.end(), [](Stream *stream) { return !stream->alive; }),
-                    capturing.end());
+    std::erase_if(capturing, [](Stream *stream) { return !stream->alive; });
     engine.any_capture = !capturing.empty();
     for (Event &event : engine.events) {
         if (event.device == device && event.alive.exchange(false)) engine.usage.events--;

@@ -160,8 +160,8 @@ int HostQuery(void *ptr, void **device_ptr, unsigned *flags) {
     TouchOnCuda();
     const Range *range = Around(static_cast<char *>(ptr));
     if (!range || range->kind == Range::kDevice) return kInvalidValue;
-    const bool moved = !std::all_of(std::begin(engine.devices), std::end(engine.devices),
-                                    [](const Device &device) { return device.registered == Registered::kSameAddress; });
+    const bool moved = !std::ranges::all_of(
+        engine.devices, [](const Device &device) { return device.registered == Registered::kSameAddress; });
     uintptr_t alias = range->kind == Range::kRegistered && moved ? kAlias : 0;
     if (device_ptr) *device_ptr = reinterpret_cast<void *>(reinterpret_cast<uintptr_t>(ptr) | alias);
     if (flags) *flags = range->flags;

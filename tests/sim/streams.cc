@@ -30,7 +30,7 @@ Stream &NewStream(bool blocking) {
     stream.blocking = blocking;
     auto &streams = engine.devices[stream.device].streams;
     auto gone = [](Stream *other) { return !other->alive && IsIdle(*other); };
-    streams.erase(std::remove_if(streams.begin(), streams.end(), gone), streams.end());
+    std::erase_if(streams, gone);
     streams.push_back(&stream);
     return stream;
 }

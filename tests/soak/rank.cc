@@ -119,7 +119,7 @@ bool RunRank(Board &board, int me) {
     for (bool last = false; !last;) {
         const pinmem_grp_options patient = {600000, 0, 0, 0, 0};
         CHECK_OK(pinmem_grp_open(GroupName(board, "").c_str(), me, kRanks, &patient, &rank.grp));
-        if (me == 0) std::fill(std::begin(board.updates), std::end(board.updates), 0);
+        if (me == 0) std::ranges::fill(board.updates, 0);
         CHECK_OK(pinmem_grp_set_localsize(rank.grp, kGroupBytes / kRanks));
         RunThreads(rank, random, me == 0 && resident.size() % 4 == 0);
         if (me == 0) board.last_round = board.time_is_up.load();

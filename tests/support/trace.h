@@ -78,7 +78,7 @@ inline std::vector<Json::Value> ReadTrace(const std::string &path, const std::st
     EXPECT_TRUE(Json::parseFromStream(reader, file, &root, &errors)) << path << ": " << errors;
     std::vector<Json::Value> events;
     for (const Json::Value &event : root["traceEvents"]) {
-        if (phases.find(event["ph"].asString()) != std::string::npos) events.push_back(event);
+        if (phases.contains(event["ph"].asString())) events.push_back(event);
     }
     return events;
 }

@@ -17,13 +17,13 @@
 #include "src/os/barrier.h"
 #include "src/pool/pools.h"
 
-#define FACTS_TRIAL_BYTES ((uint64_t)256 << 20)
+static constexpr uint64_t FACTS_TRIAL_BYTES = (uint64_t)256 << 20;
 
 /* The word in brackets in a line such as "always [madvise] never". */
 static void facts_read_choice(const char *path, char choice[16]) {
     char line[256];
     FILE *file = fopen(path, "re");
-    const char *bracket = file && fgets(line, sizeof line, file) ? strchr(line, '[') : NULL;
+    const char *bracket = file && fgets(line, sizeof line, file) ? strchr(line, '[') : nullptr;
     if (bracket) (void)sscanf(bracket, "[%15[a-z_]", choice);
     if (file) (void)fclose(file);
 }
@@ -32,14 +32,14 @@ static void facts_read_choice(const char *path, char choice[16]) {
 static bool facts_lock_limit_applies(uint64_t limit) {
     if (limit > UINT64_MAX / 2) return false;
     size_t size = limit + pinmem_host_page_size();
-    void *trial = NULL;
+    void *trial = nullptr;
     if (PINMEM_BACKEND_IS_GPU) { /* a runtime pins through its driver, which need not heed the limit */
         pinmem_status status = size <= FACTS_TRIAL_BYTES ? pinmem_direct_malloc(&trial, size) : PINMEM_OK;
         (void)pinmem_direct_free(trial);
         return status == PINMEM_ERR_NO_MEMORY;
     }
     /* Locking on fault counts against the limit, and touches no page. */
-    trial = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    trial = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (trial == MAP_FAILED) return true;
     bool refused = syscall(SYS_mlock2, trial, size, MLOCK_ONFAULT) != 0;
     munmap(trial, size);
@@ -62,7 +62,7 @@ static void facts_read_settings(struct info_facts *facts) {
                               {"PINMEM_CHECKERS", false}, {"PINMEM_REPORT", true},   {"PINMEM_TRACE", true}};
     for (int i = 0; i < INFO_SETTINGS; i++) {
         const char *value = getenv(known[i].variable); /* the process began with it, so it outlives unsetenv */
-        facts->settings[i] = (struct info_setting){known[i].variable, value && *value ? value : NULL, 0};
+        facts->settings[i] = (struct info_setting){known[i].variable, value && *value ? value : nullptr, 0};
         if (!known[i].names_file || !facts->settings[i].value) continue;
         facts->settings[i].file_error = facts_file_error(value);
         unsetenv(known[i].variable);

@@ -2,8 +2,6 @@
 #ifndef PINMEM_INFO_FACTS_H
 #define PINMEM_INFO_FACTS_H
 
-#include <stdbool.h>
-
 #include <pinmem/pinmem.h>
 
 #include "src/os/memory.h"
@@ -17,7 +15,7 @@ struct info_device {
 
 struct info_setting {
     const char *variable;
-    const char *value; /* NULL when it is not set */
+    const char *value; /* nullptr when it is not set */
     int file_error;    /* for one that names a file: the errno value that keeps it from being written, or 0 */
 };
 

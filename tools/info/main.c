@@ -29,12 +29,12 @@ static const char usage[] =
     "The exit status is 0 if memory can be pinned, 1 if not, and 2 for a bad command line.\n";
 
 static void show_machine(const struct info_facts *facts) {
-    info_open("devices", facts->device_count ? "Devices" : NULL, '[');
+    info_open("devices", facts->device_count ? "Devices" : nullptr, '[');
     for (int i = 0; i < facts->device_count; i++) {
         char label[24];
         (void)snprintf(label, sizeof label, "device %d", i);
-        info_open(NULL, label, '{');
-        info_text("pci_address", "PCI address", facts->devices[i].pci_address, NULL);
+        info_open(nullptr, label, '{');
+        info_text("pci_address", "PCI address", facts->devices[i].pci_address, nullptr);
         info_nodes("numa_nodes", "NUMA node", facts->devices[i].numa_nodes);
         info_close();
     }
@@ -52,8 +52,8 @@ static void show_machine(const struct info_facts *facts) {
 
     info_open("huge_pages", "Transparent huge pages", '{');
     info_bytes("size", "size", facts->huge_page_size);
-    info_text("private", "for pools", facts->huge_pages[0] ? facts->huge_pages : NULL, "unknown");
-    info_text("shared", "for groups", facts->shared_huge_pages[0] ? facts->shared_huge_pages : NULL, "unknown");
+    info_text("private", "for pools", facts->huge_pages[0] ? facts->huge_pages : nullptr, "unknown");
+    info_text("shared", "for groups", facts->shared_huge_pages[0] ? facts->shared_huge_pages : nullptr, "unknown");
     info_close();
 }
 
@@ -76,17 +76,17 @@ static void show_speed(const struct info_speed *speed) {
     for (const struct info_rate *rate = speed->rates; rate < speed->rates + speed->count; rate++) {
         info_number(rate->key, rate->label, rate->figure, rate->unit);
     }
-    info_text("failure", "stopped by", speed->failure[0] ? speed->failure : NULL, NULL);
+    info_text("failure", "stopped by", speed->failure[0] ? speed->failure : nullptr, nullptr);
     info_close();
 }
 
 static void show_notes(const struct info_advice *advice) {
     info_open("obstacles", advice->note_count ? "In the way" : "Nothing is in the way.", '[');
     for (const struct info_note *note = advice->notes; note < advice->notes + advice->note_count; note++) {
-        info_open(NULL, NULL, '{');
-        info_text("id", NULL, note->id, NULL);
-        info_text("problem", "problem", note->problem, NULL);
-        info_text("remedy", "  remedy", note->remedy[0] ? note->remedy : NULL, NULL);
+        info_open(nullptr, nullptr, '{');
+        info_text("id", nullptr, note->id, nullptr);
+        info_text("problem", "problem", note->problem, nullptr);
+        info_text("remedy", "  remedy", note->remedy[0] ? note->remedy : nullptr, nullptr);
         info_close();
     }
     info_close();
@@ -102,11 +102,11 @@ static int run(bool json, bool bench) {
     if (bench) info_speed_measure(&speed, advice.can_pin, facts.device_count);
 
     info_begin(json);
-    info_text("version", "pinmem", pinmem_version(), NULL);
-    info_text("backend", "backend", pinmem_backend_name(), NULL);
-    info_flag("simulated", SIMULATED ? "simulated" : NULL, SIMULATED);
+    info_text("version", "pinmem", pinmem_version(), nullptr);
+    info_text("backend", "backend", pinmem_backend_name(), nullptr);
+    info_flag("simulated", SIMULATED ? "simulated" : nullptr, SIMULATED);
     info_bytes("can_pin", "can pin", advice.can_pin);
-    info_text("reason", json ? NULL : "because of", json ? advice.reason : advice.reason_text, NULL);
+    info_text("reason", json ? nullptr : "because of", json ? advice.reason : advice.reason_text, nullptr);
     show_machine(&facts);
     show_settings(&facts);
     if (bench) show_speed(&speed);
@@ -122,13 +122,13 @@ static int finish(int status) {
 }
 
 int main(int argc, char **argv) {
-    static const struct option options[] = {{"bench", no_argument, NULL, 'b'},
-                                            {"json", no_argument, NULL, 'j'},
-                                            {"version", no_argument, NULL, 'V'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {NULL, 0, NULL, 0}};
+    static const struct option options[] = {{"bench", no_argument, nullptr, 'b'},
+                                            {"json", no_argument, nullptr, 'j'},
+                                            {"version", no_argument, nullptr, 'V'},
+                                            {"help", no_argument, nullptr, 'h'},
+                                            {nullptr, 0, nullptr, 0}};
     bool json = false, bench = false;
-    for (int option; (option = getopt_long(argc, argv, "hV", options, NULL)) != -1;) {
+    for (int option; (option = getopt_long(argc, argv, "hV", options, nullptr)) != -1;) {
         switch (option) {
         case 'b':
             bench = true;

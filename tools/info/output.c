@@ -63,7 +63,10 @@ void info_text(const char *key, const char *label, const char *text, const char 
     pinm_text_quote(quoted, sizeof quoted, text);
     bool plain = true;
     for (const char *at = text; at && *at; at++) plain = plain && (unsigned char)*at >= ' ' && *at != '\x7f';
-    output_field(key, text || if_null ? label : NULL, text ? quoted : "null", !text ? if_null : plain ? text : quoted);
+    output_field(key, text || if_null ? label : nullptr, text ? quoted : "null",
+                 !text   ? if_null
+                 : plain ? text
+                         : quoted);
 }
 
 void info_bytes(const char *key, const char *label, uint64_t bytes) {

@@ -10,9 +10,9 @@
 #include "examples/gpu.h"
 #endif
 
-#define SPEED_MOST_BYTES ((uint64_t)256 << 20)
-#define SPEED_STEP_NS (200 * PINM_NS_PER_MS)
-#define SPEED_PAIRS 10000
+static constexpr uint64_t SPEED_MOST_BYTES = (uint64_t)256 << 20;
+static constexpr uint64_t SPEED_STEP_NS = 200 * PINM_NS_PER_MS;
+static constexpr int SPEED_PAIRS = 10000;
 
 struct speed_work {
     size_t bytes;
@@ -20,7 +20,7 @@ struct speed_work {
     void *to, *from;
 };
 
-/* Does the work once and gives the time of the part that counts. Returns NULL, or why it failed. */
+/* Does the work once and gives the time of the part that counts. Returns nullptr, or why it failed. */
 typedef const char *speed_round(const struct speed_work *work, uint64_t *ns);
 
 static const char *speed_pin(const struct speed_work *work, uint64_t *ns) {
@@ -29,7 +29,7 @@ static const char *speed_pin(const struct speed_work *work, uint64_t *ns) {
     pinmem_status status =
         pinmem_pool_create(&(pinmem_pool_options){.reserve_bytes = work->bytes, .flags = work->flags}, &pool);
     *ns = pinm_clock_ns() - start;
-    return status || pinmem_pool_destroy(pool) ? pinmem_last_error() : NULL;
+    return status || pinmem_pool_destroy(pool) ? pinmem_last_error() : nullptr;
 }
 
 static const char *speed_pairs(const struct speed_work *work, uint64_t *ns) {
@@ -39,7 +39,7 @@ static const char *speed_pairs(const struct speed_work *work, uint64_t *ns) {
         if (pinmem_malloc(&block, work->bytes) || pinmem_free_now(block)) return pinmem_last_error();
     }
     *ns = pinm_clock_ns() - start;
-    return NULL;
+    return nullptr;
 }
 
 static const char *speed_copy(const struct speed_work *work, uint64_t *ns) {
@@ -52,7 +52,7 @@ static const char *speed_copy(const struct speed_work *work, uint64_t *ns) {
     if (error) return gpuGetErrorString(error);
 #endif
     *ns = pinm_clock_ns() - start;
-    return NULL;
+    return nullptr;
 }
 
 static void speed_fail(struct info_speed *speed, const char *why) {
@@ -104,7 +104,7 @@ static int speed_steps(int device_count) {
 
 static void speed_copies(struct info_speed *speed, int device_count, void *pinned, void *pageable) {
     for (int device = 0; device < device_count && !speed->failure[0]; device++) {
-        void *remote = NULL;
+        void *remote = nullptr;
         gpuError_t error = gpuSetDevice(device);
         if (!error) error = gpuMalloc(&remote, speed->bytes);
         if (error) speed_fail(speed, gpuGetErrorString(error));
@@ -139,7 +139,7 @@ void info_speed_measure(struct info_speed *speed, uint64_t can_pin, int device_c
 #endif
     speed_step(speed, steps, "warm_pair", "warm malloc and free_now", speed_pairs, (struct speed_work){.bytes = 1024});
 
-    void *pinned = NULL, *pageable = malloc(bytes);
+    void *pinned = nullptr, *pageable = malloc(bytes);
     if (!pageable) {
         speed_fail(speed, "out of ordinary memory for the copies");
     } else if (pinmem_malloc(&pinned, bytes) != PINMEM_OK) {
