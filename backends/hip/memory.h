@@ -6,6 +6,13 @@
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): HIP's headers need it, and only hipcc sets it */
 #define __HIP_PLATFORM_AMD__ 1
 #endif
+
+/* HIP defines __noinline__ as nothing, after which libstdc++'s <format> does not compile, nor in C++23 any stream. */
+#if defined(__cplusplus) && __cplusplus > 201703L && !defined(__noinline__) && __has_include(<format>)
+extern "C++" {
+#include <format>
+}
+#endif
 #include <hip/hip_runtime_api.h>
 
 #define PINMEM_GPU(name) hip##name

@@ -87,7 +87,7 @@ TEST(Join, ADuplicateRankFailsBoth) {
 
 // Waits until this many sockets have the name: the host's, and one for each guest in line.
 void AwaitSockets(const std::string &name, int wanted) {
-    for (int count = 0; count < wanted; Sleep(1)) {
+    for (int count = 0; count != wanted; Sleep(1)) {
         std::ifstream sockets("/proc/net/unix");
         count = 0;
         for (std::string line; std::getline(sockets, line);) count += line.contains(name);
@@ -112,6 +112,7 @@ TEST(Join, ADuplicateRankFailsThoseInLineBehindItToo) {
         char reply;
         EXPECT_EQ(write(fd, "ready?", 6) + read(fd, &reply, 1), 6);
         close(fd);
+        AwaitSockets(name, 1);  // the host's end of that one would count as a guest
         kill(ranks[0].pid(), SIGSTOP);
         waitpid(ranks[0].pid(), nullptr, WUNTRACED);
     }

@@ -12,8 +12,8 @@
 #include <cuComplex.h>
 #elif defined(PINMEM_BACKEND_HIP)
 #include <hip/hip_complex.h>
-#if defined(__HIP_PLATFORM_NVIDIA__) && defined(__cplusplus)
-typedef cudaStream_t hipStream_t; /* HIP 5's header is not valid C++ over CUDA 12, which dropped texture references */
+#ifdef __HIP_PLATFORM_NVIDIA__
+typedef cudaStream_t hipStream_t; /* HIP 5's header does not compile over CUDA 12, which dropped texture references */
 #else
 #include <hip/hip_runtime_api.h>
 #endif

@@ -142,7 +142,7 @@ using BadInput = PoolTest;
 
 TEST_F(BadInput, ForeignPointersAreRefusedUnread) {
     char *live = Malloc(64);
-    int local;
+    int local = 0;
     std::vector<char> heap(64);
     for (Free free : kFrees) {
         for (uintptr_t address : {Address(&local), Address(heap.data()), uintptr_t{1}, uintptr_t{4096}, UINTPTR_MAX,

@@ -88,7 +88,7 @@ TEST_F(Report, AtExitIsAlsoWrittenByAChildThatOutlivesItsParent) {
             setenv("PINMEM_REPORT", path.c_str(), 1);
             ASSERT_OK(pinmem_free(Malloc(1)));
             ForkASurvivor([] {
-                pinmem_heap heap;  // a child cannot allocate on CUDA or HIP
+                pinmem_heap heap = 0;  // a child cannot allocate on CUDA or HIP
                 EXPECT_OK(pinmem_heap_register(nullptr, &heap, 222, nullptr, &heap));
             });
             Malloc(111);

@@ -12,6 +12,7 @@ __attribute__((format(printf, 4, 5))) static void advice_note(struct info_advice
     (void)snprintf(note->remedy, sizeof note->remedy, "%s", remedy);
     va_list arguments;
     va_start(arguments, format);
+    /* NOLINTNEXTLINE(clang-analyzer-security.VAList): it does not know C23's va_start */
     (void)vsnprintf(note->problem, sizeof note->problem, format, arguments);
     va_end(arguments);
 }
