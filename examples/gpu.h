@@ -16,6 +16,7 @@
 #define gpuGraphInstantiate(exec, graph) cudaGraphInstantiate(exec, graph, 0)
 #elif defined(PINMEM_BACKEND_HIP)
 #include <hip/hip_runtime_api.h>
+#undef __noinline__ /* HIP defines it as nothing, and libstdc++ uses the name */
 #define GPU_NAME(name) hip##name
 #define gpuHostAlloc hipHostMalloc
 #define gpuFreeHost hipHostFree

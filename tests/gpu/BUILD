@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
-load("//bazel:defs.bzl", "NEEDS_GPU_BACKEND", "pinmem_test")
+load("//bazel:defs.bzl", "NEEDS_GPU_BACKEND", "one_unit", "pinmem_test")
 
 package(
     default_testonly = True,
@@ -71,14 +71,16 @@ cc_library(
 
 cc_library(
     name = "conformance",
-    srcs = [
-        "capture_test.cc",
-        "group_test.cc",
-        "lifecycle_test.cc",
-        "memory_test.cc",
-        "per_thread_test.cc",
-        "waiting_test.cc",
-    ],
+    srcs = one_unit(
+        "conformance",
+        [
+            "capture_test.cc",
+            "group_test.cc",
+            "lifecycle_test.cc",
+            "memory_test.cc",
+            "waiting_test.cc",
+        ],
+    ) + ["per_thread_test.cc"],
     deps = [
         ":fill",
         ":pools",

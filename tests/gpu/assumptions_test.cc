@@ -10,8 +10,6 @@
 
 namespace {
 
-constexpr size_t kSize = 64 * kKiB;
-
 class Runtime : public DeviceTest {
  protected:
     void SetUp() override {

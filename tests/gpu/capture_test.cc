@@ -6,8 +6,6 @@
 
 namespace {
 
-constexpr size_t kSize = 64 * kKiB;
-
 class Capturing : public DevicePoolTest, public testing::WithParamInterface<std::tuple<gpuStreamCaptureMode, bool>> {
  protected:
     // Runs the body on the thread that the parameter names, whose capture mode and last error must come through.

@@ -18,6 +18,7 @@
 constexpr size_t kKiB = 1024;
 constexpr size_t kMiB = kKiB * kKiB;
 constexpr size_t kGiB = kMiB * kKiB;
+constexpr size_t kSize = 64 * kKiB;  // of a block, where any would do
 
 // 0 with no driver.
 int DeviceCount();

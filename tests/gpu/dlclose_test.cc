@@ -12,8 +12,6 @@
 
 namespace {
 
-constexpr size_t kSize = 64 * kKiB;
-
 // The shared library stays loaded. A plugin with a copy of its own really goes.
 constexpr const char *kShared = "./libpinmem.so.0";
 constexpr const char *kCopy = "tests/gpu/libplugin.so";

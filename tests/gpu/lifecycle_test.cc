@@ -10,8 +10,6 @@
 
 namespace {
 
-constexpr size_t kSize = 64 * kKiB;
-
 // A round trip through the default pool, with every kind of free.
 void UseTheDevice() {
     Stream stream;

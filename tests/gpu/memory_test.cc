@@ -10,8 +10,6 @@
 
 namespace {
 
-constexpr size_t kSize = 64 * kKiB;
-
 // Whether every device can write these bytes in place, through the address that pinmem gives it.
 testing::AssertionResult DevicesCanWrite(char *start, size_t size) {
     for (int device = DeviceCount() - 1; device >= 0; device--) {

@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
-load("//bazel:defs.bzl", "MPI_DEPS", "NEEDS_MPI", "by_backend", "pinmem_test")
+load("//bazel:defs.bzl", "MPI_DEPS", "NEEDS_MPI", "by_backend", "one_unit", "pinmem_test")
 
 package(default_testonly = True)
 
@@ -25,10 +25,13 @@ cc_library(
 # One suite for both transports.
 cc_library(
     name = "conformance",
-    srcs = [
-        "locks_test.cc",
-        "memory_test.cc",
-    ],
+    srcs = one_unit(
+        "conformance",
+        [
+            "locks_test.cc",
+            "memory_test.cc",
+        ],
+    ),
     target_compatible_with = ON_HOST,
     deps = [":ranks"],
     alwayslink = True,
@@ -36,13 +39,16 @@ cc_library(
 
 cc_library(
     name = "shared",
-    srcs = [
-        "join_test.cc",
-        "kill_test.cc",
-        "queue_test.cc",
-        "ranks_shared.cc",
-        "step_test.cc",
-    ],
+    srcs = one_unit(
+        "shared",
+        [
+            "join_test.cc",
+            "kill_test.cc",
+            "queue_test.cc",
+            "ranks_shared.cc",
+            "step_test.cc",
+        ],
+    ),
     target_compatible_with = ON_HOST,
     deps = [
         ":conformance",

@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
-load("//bazel:defs.bzl", "C_OPTS", "pinmem_test")
+load("//bazel:defs.bzl", "C_OPTS", "one_unit", "pinmem_test")
 
 package(default_testonly = True)
 
@@ -20,12 +20,14 @@ cc_binary(
 
 pinmem_test(
     name = "mstx_test",
-    srcs = [
-        "calls.h",
-        "injection_test.cc",
-        "marks_test.cc",
-        "memory_test.cc",
-    ],
+    srcs = one_unit(
+        "mstx_test",
+        [
+            "injection_test.cc",
+            "marks_test.cc",
+            "memory_test.cc",
+        ],
+    ) + ["calls.h"],
     data = [
         ":injected",
         "//:libpinmem_mstx.so",

@@ -1,8 +1,11 @@
-load("//bazel:defs.bzl", "pinmem_test")
+load("//bazel:defs.bzl", "one_unit", "pinmem_test")
 
 pinmem_test(
     name = "os_test",
-    srcs = glob(["*_test.cc"]),
+    srcs = one_unit(
+        "os_test",
+        glob(["*_test.cc"]),
+    ),
     deps = [
         "//:core",
         "//tests/support:faults",

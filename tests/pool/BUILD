@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//bazel:defs.bzl", "by_backend", "pinmem_test")
+load("//bazel:defs.bzl", "by_backend", "one_unit", "pinmem_test")
 
 package(default_testonly = True)
 
@@ -35,13 +35,16 @@ cc_library(
 # The promises of the public interface that hold on every backend.
 cc_library(
     name = "conformance",
-    srcs = [
-        "blocks_test.cc",
-        "limits_test.cc",
-        "model_test.cc",
-        "pins_test.cc",
-        "typed_test.cc",
-    ],
+    srcs = one_unit(
+        "conformance",
+        [
+            "blocks_test.cc",
+            "limits_test.cc",
+            "model_test.cc",
+            "pins_test.cc",
+            "typed_test.cc",
+        ],
+    ),
     visibility = ["//tests:__subpackages__"],
     deps = [
         ":model",
@@ -52,11 +55,14 @@ cc_library(
 
 pinmem_test(
     name = "pool_test",
-    srcs = [
-        "faults_test.cc",
-        "races_test.cc",
-        "watch_test.cc",
-    ],
+    srcs = one_unit(
+        "pool_test",
+        [
+            "faults_test.cc",
+            "races_test.cc",
+            "watch_test.cc",
+        ],
+    ),
     deps = [
         ":conformance",
         ":fixture",

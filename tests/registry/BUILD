@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
-load("//bazel:defs.bzl", "LIBRARY_OPTS", "by_backend", "pinmem_test")
+load("//bazel:defs.bzl", "LIBRARY_OPTS", "by_backend", "one_unit", "pinmem_test")
 
 package(default_testonly = True)
 
@@ -31,13 +31,16 @@ cc_library(
 pinmem_test(
     name = "registry_test",
     size = "medium",
-    srcs = [
-        "interface_test.cc",
-        "memory_test.cc",
-        "misuse_test.cc",
-        "model_test.cc",
-        "threads_test.cc",
-    ],
+    srcs = one_unit(
+        "registry_test",
+        [
+            "interface_test.cc",
+            "memory_test.cc",
+            "misuse_test.cc",
+            "model_test.cc",
+            "threads_test.cc",
+        ],
+    ),
     deps = [
         ":fixture",
         ":internals",

@@ -1,15 +1,13 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//bazel:defs.bzl", "NEEDS_SIMULATOR", "by_backend", "pinmem_test")
+load("//bazel:defs.bzl", "NEEDS_SIMULATOR", "by_backend", "one_unit", "pinmem_test")
 load(":runtime.bzl", "simulated_runtime")
 
 ENGINE = [
     "api.cc",
-    "api.h",
     "callbacks.cc",
     "calls.cc",
     "capture.cc",
     "devices.cc",
-    "engine.h",
     "events.cc",
     "memory.cc",
     "streams.cc",
@@ -36,13 +34,16 @@ pinmem_test(
 cc_library(
     name = "pool",
     testonly = True,
-    srcs = [
-        "budget_test.cc",
-        "calls_test.cc",
-        "container_test.cc",
-        "faults_test.cc",
-        "races_test.cc",
-    ],
+    srcs = one_unit(
+        "pool",
+        [
+            "budget_test.cc",
+            "calls_test.cc",
+            "container_test.cc",
+            "faults_test.cc",
+            "races_test.cc",
+        ],
+    ),
     linkopts = ["-Wl,--wrap=open"],
     target_compatible_with = NEEDS_SIMULATOR,
     deps = [

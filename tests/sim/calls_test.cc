@@ -13,8 +13,6 @@ namespace {
 
 using sim::Call;
 
-constexpr size_t kSize = 64 * kKiB;
-
 const std::set<Call> kSlowCalls = {Call::kHostAlloc,       Call::kFreeHost,          Call::kHostRegister,
                                    Call::kHostUnregister,  Call::kDeviceSynchronize, Call::kStreamSynchronize,
                                    Call::kEventSynchronize};

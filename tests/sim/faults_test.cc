@@ -12,8 +12,6 @@ namespace {
 
 using sim::Call;
 
-constexpr size_t kSize = 64 * kKiB;
-
 // Fails one vendor call or one allocation among those that pinmem makes inside Attempt.
 class Injector {
  public:

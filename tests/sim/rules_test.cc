@@ -13,8 +13,6 @@
 
 namespace {
 
-constexpr size_t kSize = 64 * kKiB;
-
 class Simulator : public DeviceTest {
  protected:
     void TearDown() override { sim::Restart(); }

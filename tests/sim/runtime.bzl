@@ -1,6 +1,7 @@
 """Builds the simulator behind one vendor's headers."""
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("//bazel:defs.bzl", "one_unit")
 
 def simulated_runtime(name, srcs, headers):
     """Defines `name`, a stand-in for a vendor's runtime.
@@ -15,7 +16,7 @@ def simulated_runtime(name, srcs, headers):
     library = "libpinmem_sim_{}.so".format(name)
     cc_binary(
         name = library,
-        srcs = srcs + ["sim.h", "//examples:gpu.h"],
+        srcs = one_unit(name, srcs) + ["api.h", "engine.h", "sim.h", "//examples:gpu.h"],
         copts = ["-fvisibility=hidden"],
         linkopts = ["-pthread", "-Wl,-soname," + library, "-Wl,-z,nodelete"],
         linkshared = True,
