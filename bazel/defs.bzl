@@ -62,20 +62,20 @@ def one_unit(name, srcs):
     """Joins C++ files into one source, since GoogleTest's and the standard headers take longer to compile than a test.
 
     Args:
-      name: for the joined file.
+      name: for the joined file. --config=plain_tests knows tests by a name that ends in _tests.
       srcs: the files. Their local names must differ.
 
     Returns:
       A value for srcs.
     """
     native.genrule(
-        name = name + "_unit",
+        name = name,
         srcs = srcs,
-        outs = [name + "_unit.cc"],
+        outs = [name + ".cc"],
         cmd = """awk 'FNR == 1 { printf "#line 1 \\"%s\\"\\n", FILENAME } 1' $(SRCS) >$@""",
         tags = ["manual"],
     )
-    return [name + "_unit.cc"]
+    return [name + ".cc"]
 
 def pinmem_test(name, deps, srcs = None, size = "small", env = {}, **kwargs):
     """A GoogleTest program, built from `name`.cc unless srcs says otherwise.

@@ -72,8 +72,8 @@ cc_library(
 cc_library(
     name = "conformance",
     srcs = one_unit(
-        "conformance",
-        [
+        name = "conformance_tests",
+        srcs = [
             "capture_test.cc",
             "group_test.cc",
             "lifecycle_test.cc",

@@ -26,8 +26,8 @@ cc_library(
 cc_library(
     name = "conformance",
     srcs = one_unit(
-        "conformance",
-        [
+        name = "conformance_tests",
+        srcs = [
             "locks_test.cc",
             "memory_test.cc",
         ],
@@ -40,8 +40,8 @@ cc_library(
 cc_library(
     name = "shared",
     srcs = one_unit(
-        "shared",
-        [
+        name = "shared_tests",
+        srcs = [
             "join_test.cc",
             "kill_test.cc",
             "queue_test.cc",

@@ -21,8 +21,8 @@ cc_binary(
 pinmem_test(
     name = "mstx_test",
     srcs = one_unit(
-        "mstx_test",
-        [
+        name = "mstx_tests",
+        srcs = [
             "injection_test.cc",
             "marks_test.cc",
             "memory_test.cc",

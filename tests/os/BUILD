@@ -3,8 +3,8 @@ load("//bazel:defs.bzl", "one_unit", "pinmem_test")
 pinmem_test(
     name = "os_test",
     srcs = one_unit(
-        "os_test",
-        glob(["*_test.cc"]),
+        name = "os_tests",
+        srcs = glob(["*_test.cc"]),
     ),
     deps = [
         "//:core",

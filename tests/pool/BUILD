@@ -36,8 +36,8 @@ cc_library(
 cc_library(
     name = "conformance",
     srcs = one_unit(
-        "conformance",
-        [
+        name = "conformance_tests",
+        srcs = [
             "blocks_test.cc",
             "limits_test.cc",
             "model_test.cc",
@@ -56,8 +56,8 @@ cc_library(
 pinmem_test(
     name = "pool_test",
     srcs = one_unit(
-        "pool_test",
-        [
+        name = "pool_tests",
+        srcs = [
             "faults_test.cc",
             "races_test.cc",
             "watch_test.cc",

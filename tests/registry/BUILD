@@ -32,8 +32,8 @@ pinmem_test(
     name = "registry_test",
     size = "medium",
     srcs = one_unit(
-        "registry_test",
-        [
+        name = "registry_tests",
+        srcs = [
             "interface_test.cc",
             "memory_test.cc",
             "misuse_test.cc",

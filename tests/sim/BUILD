@@ -35,8 +35,8 @@ cc_library(
     name = "pool",
     testonly = True,
     srcs = one_unit(
-        "pool",
-        [
+        name = "pool_tests",
+        srcs = [
             "budget_test.cc",
             "calls_test.cc",
             "container_test.cc",

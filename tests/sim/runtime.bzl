@@ -16,7 +16,7 @@ def simulated_runtime(name, srcs, headers):
     library = "libpinmem_sim_{}.so".format(name)
     cc_binary(
         name = library,
-        srcs = one_unit(name, srcs) + ["api.h", "engine.h", "sim.h", "//examples:gpu.h"],
+        srcs = one_unit(name = name + "_engine", srcs = srcs) + ["api.h", "engine.h", "sim.h", "//examples:gpu.h"],
         copts = ["-fvisibility=hidden"],
         linkopts = ["-pthread", "-Wl,-soname," + library, "-Wl,-z,nodelete"],
         linkshared = True,
