@@ -83,9 +83,10 @@ def section_table(rows: list[Row]) -> str:
 
 
 def machine() -> str:
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    model = re.search(r"cpu family\s*: (\d+)\nmodel\s*: (\d+)\nmodel name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     compiler = subprocess.check_output([os.environ.get("CC", "gcc"), "--version"], text=True).splitlines()[0]
-    return f"{os.cpu_count()} cores of an {model[1] if model else os.uname().machine}, with {compiler}"
+    processor = f"{model[3]} (family {model[1]}, model {model[2]})" if model else os.uname().machine
+    return f"{os.cpu_count()} cores of an {processor}, with {compiler}"
 
 
 def headlines(rows: list[Row]) -> list[tuple[str, Row]]:
